@@ -1,0 +1,64 @@
+"""JSON in and out, and reading JSON whose shape nobody has promised."""
+
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from toolkit.errors import ToolkitError
+
+Json = dict[str, Any]
+
+
+def dumps(value: Any) -> bytes:
+    return to_json(value, inf_nan_mode="null")
+
+
+def loads(text: str | bytes, what: str = "The text") -> Any:
+    """Parse JSON. The parser refuses more than 200 levels, which keeps recursion safe above."""
+    try:
+        return from_json(text)
+    except (ValueError, TypeError) as error:
+        cause = str(error).replace("recursion limit exceeded", "nested over 200 levels deep")
+        raise ToolkitError(f"{what} is not readable JSON: {cause}.") from None
+
+
+def plain(value: Any) -> Any:
+    """Copy dicts, lists and SDK objects as the JSON that an SDK would send for them."""
+    try:
+        return loads(to_json(_unwrapped(value), inf_nan_mode="null"))
+    except RecursionError:
+        raise ToolkitError("The value contains itself or is nested over 200 levels deep.") from None
+    except ValueError as error:
+        raise ToolkitError(f"Expected JSON values or SDK objects. {error}") from None
+
+
+def _unwrapped(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _unwrapped(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_unwrapped(item) for item in value]
+    if hasattr(value, "model_dump") and not isinstance(value, type):
+        private = getattr(value, "__api_exclude__", None)
+        return value.model_dump(
+            mode="json", exclude_unset=True, by_alias=True, exclude=private, warnings=False
+        )
+    return value
+
+
+def as_dict(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
+
+
+def as_list(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else []
+
+
+def as_text(value: Any) -> str:
+    """Text as it is, nothing for null, and anything else as JSON."""
+    if isinstance(value, str):
+        return value
+    return "" if value is None else dumps(value).decode()
+
+
+def dicts(value: Any) -> list[Json]:
+    return [item for item in as_list(value) if isinstance(item, dict)]
