@@ -118,6 +118,7 @@ class Exchange:
     added: int = 0  # how many messages the reply put into the history
     ending: Ending = "complete"
     reason: str = ""  # the service's own word for why the reply ended, or the error
+    failed: bool = False  # the request raised instead of giving a reply
     usage: Usage = Usage()
     source: Source = ""
     lead: tuple[bytes, ...] | None = None  # what stood for message 0, if that has since changed

@@ -113,7 +113,10 @@ def read_reply(body: Json) -> base.Reply:
         raise base.not_a_reply(TITLE, body)
     reason = as_text(body.get("stop_reason"))
     ending = _ENDINGS.get(reason, "cut_off")
-    blocks = [block for block in dicts(body["content"]) if _can_go_back(block, ending)]
+    # The service refuses empty text, and a turn that broke off in the middle of thinking.
+    blocks = [b for b in dicts(body["content"]) if b.get("type") != "text" or b.get("text")]
+    while ending == "cut_off" and blocks and blocks[-1].get("type") == "thinking":
+        blocks.pop()
     message = {"role": "assistant", "content": blocks}
     if any(b.get("type") == "tool_use" and not isinstance(b.get("input"), dict) for b in blocks):
         message = with_calls(message, read_message(message).calls)
@@ -122,13 +125,6 @@ def read_reply(body: Json) -> base.Reply:
     cached = base.count(usage, "cache_read_input_tokens", "cache_creation_input_tokens")
     tokens = Usage(base.count(usage, "input_tokens") + cached, base.count(usage, "output_tokens"))
     return base.Reply([message] if keep else [], ending, reason, tokens)
-
-
-def _can_go_back(block: Json, ending: Ending) -> bool:
-    """The service refuses empty text, and thinking that was cut off before it was signed."""
-    if block.get("type") == "text":
-        return bool(block.get("text"))
-    return block.get("type") != "thinking" or ending == "complete" or bool(block.get("signature"))
 
 
 def fold(events: Iterable[Json], on_fragment: base.OnFragment) -> Json:

@@ -164,13 +164,13 @@ def _starts_another(known: Json, piece: Json) -> bool:
 
 def _extend(whole: Json, delta: Json) -> None:
     for key, value in delta.items():
-        old = whole.get(key)
+        old: Any = whole.get(key)
         if key == "content" and old and value and type(old) is not type(value):
             old, value = (_as_parts(content) for content in (old, value))
         if isinstance(old, dict) and isinstance(value, dict):
             _extend(old, value)
-        elif isinstance(old, str | list) and type(old) is type(value) and key not in _LABELS:
-            whole[key] = old + value
+        elif isinstance(value, str | list) and type(old) is type(value) and key not in _LABELS:
+            whole[key] += value
         elif value or old is None:
             whole[key] = value
 

@@ -1,0 +1,74 @@
+"""The one switch: which SDK client a provider gets, and what is known about a client."""
+
+import importlib
+from typing import Any
+
+from toolkit import secrets, settings, sim
+from toolkit.errors import ToolkitError
+from toolkit.jsontext import Json
+
+_CLASSES = {"openai": "OpenAI", "anthropic": "Anthropic"}
+_SIMULATED = {"openai": sim.openai_client, "anthropic": sim.anthropic_client}
+_KEY_ATTRIBUTES = ("api_key", "auth_token", "access_token", "admin_api_key", "_azure_ad_token")
+_KEY_ATTRIBUTES += ("aws_access_key", "aws_secret_key", "aws_session_token")
+
+
+def connect(provider: str, *, script: Any = None, asynchronous: bool = False) -> Any:
+    """A real SDK client: on the simulator, or on the service when `TOOLKIT_LIVE` says so."""
+    if provider not in settings.PROVIDERS:
+        raise ToolkitError(f"Unknown provider {provider!r}. Use 'openai' or 'anthropic'.")
+    if script is not None or not settings.is_live(provider):
+        return _SIMULATED[provider](script, asynchronous=asynchronous)
+    known, values = settings.PROVIDERS[provider], settings.read()
+    if not can_go_live(provider):
+        raise ToolkitError(
+            f"TOOLKIT_LIVE is on, but {known.key_settings[0]} is not set. Put the key in .env, "
+            "or set TOOLKIT_LIVE to 0 or to the provider whose key you have."
+        )
+    keys = zip(("api_key", "auth_token"), map(values.get, known.key_settings), strict=False)
+    # The SDKs insist on a key, though a local server needs none.
+    credential = next(({name: key} for name, key in keys if key), {"api_key": "none"})
+    client_class = getattr(sdk(provider), "Async" * asynchronous + _CLASSES[provider])
+    client = client_class(base_url=values.get(known.url_setting), **credential)
+    guard_keys(client)
+    return client
+
+
+def can_go_live(provider: str) -> bool:
+    known, values = settings.PROVIDERS[provider], settings.read()
+    return any(values.get(name) for name in (*known.key_settings, known.url_setting))
+
+
+def sdk(provider: str) -> Any:
+    return importlib.import_module(provider)
+
+
+def is_plain(client: Any, provider: str) -> bool:
+    """Cloud clients and middleware rewrite a request's body, so they must be given it as a dict."""
+    plain_class = type(client) is getattr(sdk(provider), _CLASSES[provider])
+    return plain_class and not getattr(client, "middleware", ())
+
+
+def require_sync(client: Any, provider: str) -> None:
+    if not isinstance(client, sdk(f"{provider}._base_client").SyncAPIClient):
+        raise ToolkitError(
+            f"This format needs a sync client of the {provider} package, such as "
+            f"{provider}.{_CLASSES[provider]}(), not {type(client).__name__}."
+        )
+
+
+def guard_keys(client: Any) -> None:
+    """Have the client's keys removed from all text, and any key that a tool could read."""
+    values = settings.read()
+    names = [name for known in settings.PROVIDERS.values() for name in known.key_settings]
+    secrets.remember(map(values.get, names))
+    secrets.remember(getattr(client, name, None) for name in _KEY_ATTRIBUTES)
+
+
+def request_options(client: Any, provider: str, body: Json) -> Json:
+    """What the SDK's own `create` passes to `post`, besides the body."""
+    if provider == "openai":
+        return {"security": {"bearer_auth": True}}
+    if body.get("stream") or client.timeout != sdk(provider).DEFAULT_TIMEOUT:
+        return {}
+    return {"timeout": client._calculate_nonstreaming_timeout(body["max_tokens"], None)}

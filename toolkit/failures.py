@@ -1,0 +1,87 @@
+"""When a run is stopped by an exception: say what to do, and keep the work."""
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from toolkit import settings
+from toolkit.errors import ToolkitError
+from toolkit.jsontext import dumps, loads
+from toolkit.secrets import sendable
+from toolkit.transcript import Transcript
+from toolkit.turns import Exchange
+from toolkit.wire import wire_for
+
+_last: Transcript | None = None
+
+
+def recover() -> Transcript:
+    """The transcript of the last run that an error or an interrupt stopped."""
+    if _last is None:
+        raise ToolkitError("No run has been stopped by an error or an interrupt in this kernel.")
+    return _last
+
+
+def attach(error: BaseException, chat: Transcript) -> None:
+    global _last
+    if not hasattr(error, "transcript"):
+        vars(error)["transcript"] = _last = chat
+        error.add_note(
+            "Nothing is lost: `from toolkit import recover; chat = recover()` gives the "
+            "transcript so far, and run(model, tools, chat) goes on from there."
+        )
+
+
+def explain(error: Exception, sent: Exchange, model: Any) -> Exchange:
+    """Take any key out of the error, add the next step to it, and record the failed request."""
+    _scrub(error)
+    status, text = sent.status, sent.body.decode()
+    if (response := getattr(error, "response", None)) is not None:
+        status = response.status_code
+        with suppress(RuntimeError):  # the body of a stream is gone once it has been read
+            text = sendable(response.text)
+    try:
+        body = dumps(loads(text))
+    except ToolkitError:
+        body = dumps(text)
+    if advice := _advice(error, status, model):
+        error.add_note(advice)
+    reason = sendable(f"{type(error).__name__}: {error}")
+    return replace(sent, status=status, body=body, reason=reason, failed=True)
+
+
+def _advice(error: Exception, status: int | None, model: Any) -> str:
+    if model.source == "simulated":
+        return ""
+    known = settings.PROVIDERS[wire_for(model.api).PROVIDER]
+    server = model.client.base_url.netloc.decode()
+    kinds = [kind.__name__ for kind in type(error).__mro__]
+    if status == 401:
+        return f"{server} did not accept the key. Check {known.key_settings[0]} in .env."
+    if status == 404 or getattr(error, "code", None) == "model_not_found":
+        return (
+            f"{server} has no model {model.name!r} at this address. "
+            f"Check {known.model_setting} and {known.url_setting}."
+        )
+    if status == 429:
+        return f"{server} is limiting your requests. Wait, or check your quota."
+    if "APITimeoutError" in kinds:
+        return f"{server} did not answer in time. Try again, or pass Model(timeout=...)."
+    if "APIConnectionError" in kinds:
+        return f"Cannot reach {server}. Check that it is running, and {known.url_setting}."
+    return ""
+
+
+def _scrub(error: BaseException | None) -> None:
+    seen = set()
+    while error and id(error) not in seen:
+        seen.add(id(error))
+        error.args = tuple(map(_scrubbed, error.args))
+        vars(error).update({name: _scrubbed(value) for name, value in vars(error).items()})
+        error = error.__cause__ or error.__context__
+
+
+def _scrubbed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _scrubbed(item) for key, item in value.items()}
+    return sendable(value) if isinstance(value, str) else value

@@ -1,0 +1,79 @@
+"""The loop: ask the model, run the calls it makes, and repeat until it answers."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+
+from toolkit import failures
+from toolkit.errors import ToolkitError
+from toolkit.model import Model
+from toolkit.tools import Registry
+from toolkit.tools.batch import Batch
+from toolkit.transcript import Transcript
+
+GOING = ("awaiting_model", "wants_tools")
+
+
+def steps(
+    model: Model,
+    tools: Registry,
+    start: str | Transcript,
+    *,
+    system: str | None = None,
+    max_rounds: int = 10,
+) -> Iterator[Transcript]:
+    """Yield a transcript after each reply and after each batch of results."""
+    chat, rounds = _opening(model, tools, start, system, max_rounds), 0
+    try:
+        if chat.status not in GOING:
+            yield chat
+        while (status := chat.status) in GOING:
+            if status == "awaiting_model":
+                chat, rounds = model.reply(chat, tools), rounds + 1
+                chat = chat.paused_for(tools.needing_approval(chat.open_calls))
+            else:
+                batch = Batch(tools, chat.open_calls, chat.pause)
+                try:
+                    batch.run()
+                finally:  # even after an interrupt, every call gets a result
+                    chat = chat.with_results(batch.results())
+            if rounds == max_rounds and chat.status == "awaiting_model":
+                chat = replace(chat, halt="round_limit")
+            yield chat
+    except (Exception, KeyboardInterrupt) as error:
+        failures.attach(error, chat)
+        raise
+
+
+def run(
+    model: Model,
+    tools: Registry,
+    start: str | Transcript,
+    *,
+    system: str | None = None,
+    max_rounds: int = 10,
+) -> Transcript:
+    """Take a question or a transcript as far as it can go, and return the last transcript."""
+    return deque(steps(model, tools, start, system=system, max_rounds=max_rounds), maxlen=1)[0]
+
+
+def _opening(
+    model: Model, tools: Registry, start: str | Transcript, system: str | None, max_rounds: int
+) -> Transcript:
+    if not isinstance(model, Model) or not isinstance(tools, Registry):
+        raise ToolkitError("Pass a Model, then a Registry: run(Model(api), Registry([tool]), ...).")
+    if not isinstance(max_rounds, int) or max_rounds < 1:
+        raise ToolkitError(f"max_rounds must be a whole number from 1 up, not {max_rounds!r}.")
+    if isinstance(start, str):
+        chat = Transcript(model.api).say(start)
+    elif not isinstance(start, Transcript):
+        raise ToolkitError("Start from a question, or from Transcript.from_messages(messages).")
+    elif start.api != model.api:
+        raise ToolkitError(f"The transcript is in {start.api!r}. Pass chat.to({model.api!r}).")
+    elif all(entry.turn.role == "system" for entry in start.entries):
+        raise ToolkitError("The transcript has no question yet. Pass chat.say('...').")
+    else:
+        chat = replace(start, halt=None) if start.halt == "round_limit" else start
+        model.vet(chat)
+    chat = chat.with_system(system) if system else chat
+    return chat.paused_for(tools.needing_approval(chat.open_calls))

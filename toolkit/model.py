@@ -1,0 +1,147 @@
+"""One request through the real SDK."""
+
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any
+
+from toolkit import clients, failures, rules, settings, sim
+from toolkit.errors import ToolkitError
+from toolkit.jsontext import Json, as_dict, dumps, loads, plain
+from toolkit.rules.models import request_defaults
+from toolkit.secrets import redact
+from toolkit.tools import Registry
+from toolkit.transcript import Transcript
+from toolkit.turns import SOURCE_HEADER, Exchange, Source
+from toolkit.wire import wire_for
+from toolkit.wire.base import OnFragment
+from toolkit.wire.choice import portable_choice
+
+# Arguments of the SDKs' `create` that are not part of the body, by their name in `post`.
+_TRANSPORT = {"extra_headers": "headers", "extra_query": "params", "timeout": "timeout"}
+_NOT_OPTIONS = {
+    "messages": "Pass the history to run().",
+    "input": "Pass the history to run().",
+    "model": "Give the name as the second argument.",
+    "system": "Pass system= to run().",
+    "instructions": "Pass system= to run().",
+    "background": "The loop waits for each reply.",
+    "previous_response_id": "The loop sends the whole history each time.",
+    "conversation": "The loop sends the whole history each time.",
+}
+
+
+class Model:
+    """A model behind an official SDK client: the simulator's, unless you say otherwise.
+
+    `options` go into each request. `tool_choice` ("auto", "none", "required" or a tool's name)
+    and `parallel_tool_calls` are translated for the format. `on_fragment` turns streaming on and
+    is called with each piece of the reply.
+    """
+
+    def __init__(
+        self,
+        api: str,
+        name: str | None = None,
+        *,
+        client: Any = None,
+        script: Any = None,
+        stream: bool = False,
+        on_fragment: OnFragment | None = None,
+        **options: Any,
+    ) -> None:
+        self.api, self._wire = api, wire_for(api)
+        provider = self._wire.PROVIDER
+        if client is not None and script is not None:
+            raise ToolkitError("A script runs on the simulator. Give client or script, not both.")
+        for option in _NOT_OPTIONS.keys() & options.keys():
+            raise ToolkitError(f"Model takes no {option!r} option. {_NOT_OPTIONS[option]}")
+        self.name = name or settings.model_name(provider)
+        self.client = clients.connect(provider, script=script) if client is None else client
+        clients.require_sync(self.client, provider)
+        clients.guard_keys(self.client)
+        self.stream, self._on_fragment = bool(stream or on_fragment), on_fragment
+        self._transport = {
+            new: options.pop(old) for old, new in _TRANSPORT.items() if old in options
+        }
+        extra = options.pop("extra_body", None) or {}
+        defaults = self._wire.DEFAULTS | request_defaults(api, self.name)
+        self._options: Json = plain(
+            defaults | (self._wire.STREAM if self.stream else {}) | options | extra
+        )
+
+    @property
+    def source(self) -> Source:
+        return "simulated" if self.client.base_url.host == sim.HOST else "live"
+
+    def vet(self, chat: Transcript) -> None:
+        """Refuse a history that the service would refuse. Other servers have their own rules."""
+        if self.client.base_url.host in (sim.HOST, settings.PROVIDERS[self._wire.PROVIDER].host):
+            problems = rules.check(chat.settled().messages, self.api)
+            if errors := [
+                f"{p.path}: {p.message} {p.fix}" for p in problems if p.severity == "error"
+            ]:
+                heading = "Nothing was sent, because the service would refuse this history."
+                raise ToolkitError("\n".join([heading, *errors[:10]]))
+
+    def reply(self, chat: Transcript, tools: Registry) -> Transcript:
+        """Send the history and the tools, and add the model's reply."""
+        chat = chat.settled()
+        sent = Exchange(self._settings(chat, tools), self._wire.HISTORY, len(chat.entries))
+        try:
+            response, body = self._post(replace(sent, history=chat.entries).request_bytes())
+            sent = replace(sent, status=response.status_code, body=body.encode())
+            reply = self._wire.read_reply(as_dict(loads(body, "The server's answer")))
+        except Exception as error:
+            failed = failures.explain(error, replace(sent, source=self.source), self)
+            failures.attach(error, replace(chat, log=(*chat.log, failed)))
+            raise
+        labelled = response.headers.get(SOURCE_HEADER)
+        source = labelled if labelled in ("simulated", "recorded") else "live"
+        facts = {"ending": reply.ending, "reason": reply.reason, "usage": reply.usage}
+        return chat.with_reply(reply.messages, replace(sent, source=source, **facts))
+
+    def _settings(self, chat: Transcript, tools: Registry) -> bytes:
+        fields = {"model": self.name} | self._options
+        last = chat.entries[-1].turn
+        # Forced on every request, a tool would be called for ever.
+        force = last.role != "assistant" and (last.role != "tool" or bool(last.text))
+        choice = self._wire.write_choice(*portable_choice(fields, force))
+        fields.pop("tool_choice", None)
+        fields.pop("parallel_tool_calls", None)
+        offered = tools.encoded(self.api) if len(tools) else b""
+        if built_in := fields.pop("tools", None):
+            offered = dumps(tools.schemas(self.api) + built_in)
+        if system := chat.request_fields.get(self._wire.SYSTEM):
+            fields[self._wire.SYSTEM] = system
+        forced = self._options.get("tool_choice") not in (None, "auto", "none")
+        return _joined(dumps(fields | choice if offered or forced else fields), offered)
+
+    def _post(self, request: bytes) -> tuple[Any, str]:
+        """Send what `create` would, without its walk over the whole history and every tool."""
+        import httpx2
+
+        provider, client = self._wire.PROVIDER, self.client
+        body = (
+            {"content": request} if clients.is_plain(client, provider) else {"body": loads(request)}
+        )
+        options = clients.request_options(client, provider, self._options) | self._transport
+        if not self.stream:
+            response = client.post(
+                self._wire.PATH, cast_to=httpx2.Response, options=options, **body
+            )
+            return response, redact(response.text)
+        events = clients.sdk(provider).Stream[object]
+        with client.post(
+            self._wire.PATH, cast_to=object, options=options, stream=True, stream_cls=events, **body
+        ) as stream:
+            folded = self._wire.fold(map(as_dict, stream), self._on_fragment or (lambda _: None))
+        return stream.response, redact(dumps(folded).decode())
+
+    def __repr__(self) -> str:
+        return f"<Model {self.name} on {self._wire.TITLE}, {self.source}>"
+
+
+@lru_cache(maxsize=32)
+def _joined(fields: bytes, tools: bytes) -> bytes:
+    """Cached so that the exchanges of a run share one copy of the tools."""
+    return b'%b,"tools":%b}' % (fields[:-1], tools) if tools else fields

@@ -1,0 +1,176 @@
+"""A conversation as a value: every operation returns a new transcript."""
+
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+from uuid import uuid4
+
+from toolkit import convert, files, history, render
+from toolkit.errors import ToolkitError
+from toolkit.jsontext import Json
+from toolkit.record import Pause, Record
+from toolkit.secrets import sendable
+from toolkit.turns import Exchange, Result, Turn
+from toolkit.wire import wire_for
+
+if TYPE_CHECKING:
+    import pandas
+
+_RESUME = "Go on with run(model, tools, chat)."
+_NO_ANSWER = {
+    "awaiting_model": f"the model has not replied yet. {_RESUME}",
+    "wants_tools": f"the model is waiting for tool results. {_RESUME}",
+    "needs_approval": "a call needs approval. Pass chat.approve() or chat.deny() to run().",
+    "round_limit": f"the run used up max_rounds. {_RESUME}",
+    "cut_off": "the reply was cut off. Raise the token limit, then run chat.say('Try again').",
+    "refused": "the model refused. Ask in another way: pass chat.say(...) to run().",
+    "answered": "the model finished without any text. Pass chat.say(...) to run() to ask for some.",
+}
+
+
+class Transcript(Record):
+    """The history in the provider's own JSON, with every request and reply that made it."""
+
+    @classmethod
+    def from_messages(cls, messages: Iterable[Any] | Json, api: str | None = None) -> Self:
+        """Take anyone's message list or request body, even a broken one."""
+        return cls(**vars(files.from_messages(messages, api)))
+
+    @classmethod
+    def load(cls, path: str | Path) -> Self:
+        """Open a saved transcript, a message list, a request body or a JSON Lines log."""
+        return cls(**vars(files.load(path)))
+
+    def save(self, path: str | Path) -> None:
+        """Write the whole transcript as JSON or, if `path` ends in .html, as a page to share."""
+        is_page = Path(path).suffix.lower() in (".html", ".htm")
+        files.write(path, render.as_page(self) if is_page else files.as_json(self))
+
+    def to(self, api: str) -> Self:
+        """The same history in another format. `.notes` lists what could not be carried over."""
+        return self if api == self.api else type(self)(**vars(convert.convert(self, wire_for(api))))
+
+    def to_frame(self, timings: bool = False) -> "pandas.DataFrame":
+        """One row for each text, call and result."""
+        return render.as_frame(self, timings)
+
+    @property
+    def answer(self) -> str:
+        status = self.status
+        if status == "answered" and (last := self.turns[-1]).role == "assistant" and last.text:
+            return last.text
+        raise ToolkitError(f"There is no answer (status {status!r}): {_NO_ANSWER[status]}")
+
+    def say(self, text: str) -> Self:
+        """Add a user turn. Calls that are still open are first answered as not run."""
+        if not isinstance(text, str) or not text.strip():
+            raise ToolkitError(f"A user turn needs some text, not {text!r:.80}.")
+        chat = self.settled("the user spoke before it ran")
+        said = self.wire.write_turn(Turn("user", sendable(text)))
+        entries = (*chat.entries, *(history.entry(self.wire, message) for message in said))
+        return replace(chat, entries=entries, halt=None)
+
+    def fork(self, n: int) -> Self:
+        """The transcript as it stood after `n` messages. A negative `n` counts from the end."""
+        size = len(self.entries)
+        if not isinstance(n, int) or abs(n) > size:
+            raise ToolkitError(f"Cannot fork at {n!r}: give a number of messages from 0 to {size}.")
+        if n == size:
+            return self
+        entries = self.entries[:n]
+        log = tuple(
+            replace(exchange, added=min(exchange.added, len(entries) - exchange.sent))
+            for exchange in self.log
+            if exchange.sent < len(entries)
+        )
+        return replace(self, entries=entries, log=log, halt=None, pause=None)
+
+    def approve(self, id: str | None = None) -> Self:
+        """Approve one waiting call, or all of them. Nothing runs until you pass this to `run`."""
+        return self._decided(id, None)
+
+    def deny(self, id: str | None = None, reason: str = "") -> Self:
+        """Refuse one waiting call, or all of them. The model is told the reason."""
+        return self._decided(id, sendable(str(reason)))
+
+    def _decided(self, id: str | None, denial: str | None) -> Self:
+        if not self.pause:
+            raise ToolkitError(f"No call is waiting for approval: the status is {self.status!r}.")
+        if id is not None and id not in self.pause.ids:
+            raise ToolkitError(
+                f"No call with id {id!r} is waiting. Waiting: {', '.join(self.pause.ids)}. "
+                "Leave the id out to decide them all, and give a reason as reason=..."
+            )
+        ids = [id] if id else [call.id for call in self.waiting] or self.pause.ids
+        decisions = {**self.pause.decisions, **dict.fromkeys(ids, denial)}
+        return replace(self, pause=replace(self.pause, decisions=decisions))
+
+    def paused_for(self, ids: Collection[str]) -> Self:
+        if not ids or (self.pause and set(ids) <= set(self.pause.ids)):
+            return self
+        pause = self.pause or Pause(uuid4().hex, (), {})
+        return replace(self, pause=replace(pause, ids=tuple(dict.fromkeys([*pause.ids, *ids]))))
+
+    def with_system(self, system: str) -> Self:
+        system = sendable(system)
+        if system == self.system:
+            return self
+        if self.wire.SYSTEM:
+            return replace(self, request_fields=self.request_fields | {self.wire.SYSTEM: system})
+        # The prompt is message 0 here, so earlier exchanges must remember what they began with.
+        old = self.entries[:1] if self.entries and self.entries[0].turn.role == "system" else ()
+        lead = tuple(entry.raw for entry in old)
+        log = tuple(
+            replace(e, sent=e.sent + 1 - len(old), lead=lead if e.lead is None else e.lead)
+            for e in self.log
+        )
+        first = history.entry(self.wire, self.wire.write_turn(Turn("system", system))[0])
+        return replace(self, entries=(first, *self.entries[len(old) :]), log=log)
+
+    def with_reply(self, messages: Sequence[Json], exchange: Exchange) -> Self:
+        """Add what the model said. Calls in an unfinished reply are answered as not run."""
+        taken = {call.id for entry in self.entries for call in entry.turn.calls}
+        added = []
+        for message in messages:
+            turn = self.wire.read_message(message)
+            calls, notes = history.repaired(turn.calls, taken)
+            entry = history.entry(
+                self.wire, self.wire.with_calls(message, calls) if notes else message
+            )
+            added.append(
+                history.annotated(
+                    entry, ending=exchange.ending, source=exchange.source, notes=notes
+                )
+            )
+        chat = replace(
+            self,
+            entries=(*self.entries, *added),
+            log=(*self.log, replace(exchange, added=len(added))),
+            halt=None if added else history.STATUS_AFTER[exchange.ending],
+        )
+        return chat.settled() if exchange.ending in ("cut_off", "refused") else chat
+
+    def with_results(self, results: Sequence[Result]) -> Self:
+        added = history.result_entries(self.wire, results, self.open_calls)
+        return replace(self, entries=(*self.entries, *added), pause=None)
+
+    def settled(self, why: str = "") -> Self:
+        """A history that can be sent: no open calls, and no reasoning that leads nowhere."""
+        chat = self
+        while chat.entries and history.only_reasons(chat.entries[-1].turn):
+            chat = chat.fork(-1)
+        if not (calls := chat.open_calls):
+            return chat
+        why = {
+            "cut_off": "your reply was cut off, so its arguments may be incomplete",
+            "refused": "your reply ended in a refusal",
+        }.get(chat.status, why)
+        message = f"This call was not run: {why}. Make it again if it is still needed."
+        return chat.with_results([Result.error(call.id, message) for call in calls])
+
+    def __repr__(self) -> str:
+        return render.as_text(self)
+
+    def _repr_html_(self) -> str:
+        return render.as_html(self)
