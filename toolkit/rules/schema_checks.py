@@ -1,0 +1,210 @@
+"""What each provider accepts as a schema: in any mode, and in its strict subset."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator
+from functools import lru_cache
+from graphlib import CycleError, TopologicalSorter
+from typing import Any, NamedTuple
+
+from toolkit.jsontext import Json, as_dict, as_list, as_text, loads
+from toolkit.rules import schemas
+from toolkit.rules.problems import Finding, Place, found
+from toolkit.rules.schemas import ANNOTATIONS, BOUNDS, COMBINERS, types_of
+from toolkit.rules.shapes import Findings
+
+_CORE = {"type", "properties", "required", "additionalProperties", "items", "anyOf", "$ref"}
+_CORE |= {"enum", "const", "pattern", "format", "minItems"}
+_CONDITIONS = {"not", "if", "then", "else", "dependentRequired", "dependentSchemas"}
+_FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
+# Lookaround, backreferences and word boundaries, once escaped characters are out of the way.
+_FANCY_REGEX = re.compile(r"(\\[1-9bB]|\(\?<?[=!])|\\.|\[(?:\\.|[^\]\\]){0,500}\]")
+
+OPTIONAL, UNIONS = "optional parameters", "parameters with union types"
+
+
+class Subset(NamedTuple):
+    """A provider's strict subset. A keyword that is neither taken nor refused is unconfirmed."""
+
+    takes: set[str]
+    refuses: set[str]
+    formats: set[str]
+    all_required: bool
+    limits: dict[str, int]  # for one schema
+    quirks: Callable[[Json], Iterator[tuple[str, str, bool]]]
+
+
+def _openai_quirks(node: Json) -> Iterator[tuple[str, str, bool]]:
+    if "$ref" in node and node.keys() - {"$ref", *schemas.DEFINITIONS}:
+        yield "$ref", "`$ref` beside other keywords", False
+    if set(map(as_text, as_list(node.get("required")))) - as_dict(node.get("properties")).keys():
+        yield "required", "a required name that is not a property", False
+
+
+def _anthropic_quirks(node: Json) -> Iterator[tuple[str, str, bool]]:
+    if node.get("minItems", 0) not in (0, 1):
+        yield "minItems", "`minItems` above 1", True
+    if any(_FANCY_REGEX.findall(as_text(node.get("pattern")))):
+        yield "pattern", "lookaround, a backreference or a word boundary in a pattern", True
+    if "anyOf" in node and node.keys() & {"type", "properties"}:
+        yield "anyOf", "`anyOf` beside `type` or `properties`", True
+    for key, values in (("enum", as_list(node.get("enum"))), ("const", [node.get("const")])):
+        if any(isinstance(value, dict | list) for value in values):
+            yield key, f"an object or array in `{key}`", True
+
+
+SUBSETS = {
+    "openai": Subset(
+        takes=_CORE | BOUNDS | {"maxItems", "prefixItems", "minLength"},
+        refuses=_CONDITIONS | {"allOf"},
+        formats=_FORMATS,
+        all_required=True,
+        limits={
+            "properties": 5000,
+            "levels of nesting": 10,
+            "enum values": 1000,
+            "characters in names and values": 120_000,
+        },
+        quirks=_openai_quirks,
+    ),
+    "anthropic": Subset(
+        takes=_CORE | {"allOf", "default"},
+        refuses=BOUNDS | {"oneOf", "not", "minLength", "maxLength", "maxItems"},
+        formats=_FORMATS | {"uri"},
+        all_required=False,
+        # A request may have 24 and 16, but one schema with that many is recorded as refused.
+        limits={OPTIONAL: 23, UNIONS: 15},
+        quirks=_anthropic_quirks,
+    ),
+}
+
+
+class Verdict(NamedTuple):
+    findings: tuple[Finding, ...]  # with places inside the schema
+    sizes: Counter[str]
+
+
+def outside(node: Json, subset: Subset) -> Iterator[tuple[str, str, bool]]:
+    """The keywords of one node that strict mode rules out: name, description, and if it is sure."""
+    for key in node:
+        constrains = key == "default" or (key in schemas.KEYWORDS and key not in ANNOTATIONS)
+        if constrains and key not in subset.takes:
+            yield key, f"`{key}`", key in subset.refuses
+    name = as_text(node.get("format"))
+    if name and name not in subset.formats and "string" in types_of(node):
+        yield "format", f"the format {name!r}", name == "uri"
+    yield from subset.quirks(node)
+
+
+@lru_cache(maxsize=512)
+def judge(text: bytes, provider: str, strict: bool, is_tool: bool) -> Verdict:
+    """Judge a schema, given as JSON text because the same ones come with every request."""
+    schema, subset = loads(text), SUBSETS[provider]
+    nodes = list(schemas.walk(schema))
+    findings = list(_check_valid(schema, provider, strict or is_tool))
+    if isinstance(schema, dict) and (is_tool or (strict and subset.all_required)):
+        findings += _check_root(schema, lenient=provider == "openai" and not strict)
+    for place, node in nodes:
+        if "array" in types_of(as_dict(node)) and "items" not in node:
+            findings.append(found("array-without-items", place, sure=strict or is_tool))
+    if not strict:
+        return Verdict(tuple(findings), Counter())
+    for place, node in nodes:
+        findings += _check_strict(node, place, schema, subset)
+    findings += _check_recursion(nodes, schema)
+    sizes = _measure(nodes)
+    for what, limit in subset.limits.items():
+        if sizes[what] > limit:
+            within = f"{what} in one schema"
+            findings.append(
+                found("strict-too-large", (), what=within, count=sizes[what], limit=limit)
+            )
+    return Verdict(tuple(findings), sizes)
+
+
+def _check_valid(schema: Any, provider: str, enforced: bool) -> Findings:
+    for place, value, why, advice in schemas.invalid_parts(schema):
+        # OpenAI does not say which draft it follows, so only a wrong type name is certain.
+        sure = provider == "anthropic" or (place[-1:] == ("type",) and value is not None)
+        yield found("invalid-schema", place, why=why, advice=advice, sure=sure and enforced)
+
+
+def _check_root(schema: Json, lenient: bool) -> Findings:
+    kind = schema.get("type")
+    # A misspelt type has been reported as such. OpenAI reads {} as "no arguments".
+    if kind != "object" and (schema or not lenient) and (kind is None or _is_type(kind)):
+        complaint = "Field required" if kind is None else "Input should be 'object'"
+        sure = not (lenient and kind is None and "properties" in schema)
+        yield found("root-not-object", (), kind=kind, complaint=complaint, sure=sure)
+    for keyword in COMBINERS:
+        if keyword in schema:
+            yield found("root-union", (keyword,), keyword=keyword)
+
+
+def _is_type(kind: Any) -> bool:
+    return isinstance(kind, list) or kind in schemas.TYPES
+
+
+def _check_strict(node: Any, place: Place, root: Any, subset: Subset) -> Findings:
+    if not isinstance(node, dict):
+        if node is True:
+            yield found("strict-untyped", place)
+        return
+    is_value = place[-2:-1] == ("properties",) or place[-1:] == ("items",)
+    if is_value and not node.keys() & {"type", "$ref", "enum", "const", "properties", *COMBINERS}:
+        yield found("strict-untyped", place, sure=not node.keys() - ANNOTATIONS)
+    optional = _optional(node)
+    if optional and subset.all_required:
+        yield found("strict-optional", place, names=", ".join(map(repr, optional)))
+    if schemas.is_object(node) and node.get("additionalProperties") is not False:
+        yield found("strict-open-object", place)
+    for key, what, sure in outside(node, subset):
+        yield found("strict-keyword", (*place, key), what=what, sure=sure)
+    if "$ref" in node and schemas.resolve(node["$ref"], root) is None:
+        yield found("strict-reference", (*place, "$ref"), ref=node["$ref"])
+
+
+def _optional(node: Json) -> list[str]:
+    required = set(map(as_text, as_list(node.get("required"))))
+    return [name for name in as_dict(node.get("properties")) if name not in required]
+
+
+def _check_recursion(nodes: list[tuple[Place, Any]], root: Any) -> Findings:
+    """Look for a circle in the graph of which schema holds or refers to which."""
+    graph: TopologicalSorter[int] = TopologicalSorter()
+    at = dict(nodes)
+    references = {}
+    for place, node in nodes:
+        if not isinstance(node, dict):
+            continue
+        if place and not (len(place) > 1 and place[-2] in schemas.DEFINITIONS):
+            graph.add(id(at[place[:-1]] if place[:-1] in at else at[place[:-2]]), id(node))
+        if isinstance(target := schemas.resolve(node.get("$ref"), root), dict):
+            graph.add(id(node), id(target))
+            references[id(node)] = (place, node["$ref"])
+    try:
+        graph.prepare()
+    except CycleError as circle:
+        place, ref = next(references[step] for step in circle.args[1] if step in references)
+        yield found("strict-recursion", place, ref=ref)
+
+
+def _measure(nodes: list[tuple[Place, Any]]) -> Counter[str]:
+    sizes: Counter[str] = Counter()
+    levels: dict[Place, int] = {}
+    for place, value in nodes:
+        node = as_dict(value)
+        properties, enum = as_dict(node.get("properties")), as_list(node.get("enum"))
+        above = levels.get(place[:-1], levels.get(place[:-2], 0))
+        defined = len(place) > 1 and place[-2] in schemas.DEFINITIONS
+        levels[place] = (0 if defined else above) + schemas.is_object(node)
+        words = [*properties, *enum, node.get("const"), *as_dict(node.get("$defs"))]
+        sizes["properties"] += len(properties)
+        sizes["enum values"] += len(enum)
+        sizes["characters in names and values"] += sum(len(as_text(word)) for word in words)
+        sizes[OPTIONAL] += len(_optional(node))
+        sizes[UNIONS] += sum(
+            "anyOf" in one or len(types_of(one)) > 1 for one in map(as_dict, properties.values())
+        )
+    sizes["levels of nesting"] = max(levels.values())
+    return sizes

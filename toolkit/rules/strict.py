@@ -1,0 +1,258 @@
+"""Turning a schema into a provider's strict form, and reading the arguments that come back."""
+
+from collections import deque
+from typing import Any, NamedTuple
+
+from toolkit.errors import ToolkitError
+from toolkit.jsontext import Json, as_dict, as_list, dumps, plain
+from toolkit.rules import schemas
+from toolkit.rules.problems import Place, described, found, path_of
+from toolkit.rules.schema_checks import SUBSETS, judge, outside
+from toolkit.rules.schemas import ANNOTATIONS, DEFINITIONS, KEYWORDS, admits_null, types_of
+from toolkit.settings import PROVIDERS
+from toolkit.wire import wire_for
+from toolkit.wire.base import Wire
+
+_LABELS = ("title", "description")
+_TYPE_NAMES = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
+_OPEN = "is a mapping with free keys, and strict objects are closed. Use a list of records"
+_UNTYPED = "can hold any value, and strict mode needs a type. Give it one"
+_TANGLED = "combines schemas in a way that strict mode cannot express. Write it as one schema"
+_MOST_NODES = 50_000
+
+
+class Change(NamedTuple):
+    """One step of a conversion. `local` is a constraint that the provider no longer enforces."""
+
+    path: str
+    what: str
+    why: str
+    local: str = ""
+
+
+def make_strict(schema: Json, api: str) -> Json:
+    """The strict form of a tool's schema, for one format. The input is left unchanged."""
+    return Conversion(schema, wire_for(api)).schema
+
+
+class Conversion:
+    """Holds the strict `schema` and the `changes` that led to it, or raises `ToolkitError`."""
+
+    def __init__(self, schema: Json, wire: Wire) -> None:
+        self._root = plain(schema)
+        self._wire, self._subset = wire, SUBSETS[wire.PROVIDER]
+        self._title = PROVIDERS[wire.PROVIDER].title
+        self._references = {"#": "#"}
+        self._origins: dict[Place, str] = {}
+        self._pending: deque[tuple[Place, Any, str]] = deque()
+        self._nodes = 0
+        self.changes: list[Change] = []
+        if faults := schemas.schema_faults(self._root):
+            raise ToolkitError(f"The schema is not valid. {' '.join(faults)}")
+        try:
+            self.schema = self._convert({"type": "object"} | self._root, "")
+            while self._pending:
+                (section, name), target, path = self._pending.popleft()
+                self.schema.setdefault(str(section), {})[name] = self._convert(target, path)
+        except RecursionError:
+            raise self._impossible("", _TANGLED) from None
+        self._verify()
+
+    def _impossible(self, path: str, why: str) -> ToolkitError:
+        subject = f"`{path}`" if path else "The root"
+        return ToolkitError(
+            f"The schema cannot be made strict for {self._title}. {subject} {why}, "
+            "or turn strict off (strict=False)."
+        )
+
+    def _note(self, path: str, what: str, why: str, local: str = "") -> None:
+        self.changes.append(Change(path or "(root)", what, why, local))
+
+    def _convert(self, given: Any, path: str) -> Json:
+        self._nodes += 1
+        if self._nodes > _MOST_NODES:
+            raise self._impossible("", f"grows past {_MOST_NODES:,} parts. Simplify it")
+        if not isinstance(given, dict):
+            raise self._impossible(path, _UNTYPED)
+        node = self._flattened(given, path)
+        if "$ref" in node:
+            return self._reference(node, path)
+        moved = self._split_union(node, path)
+        kinds = types_of(node)
+        if "anyOf" in node:
+            node["anyOf"] = [self._convert(branch, path) for branch in node["anyOf"]]
+        elif not kinds:
+            kinds = self._infer_type(node, path)
+        if "object" in kinds:
+            self._close(node, path)
+        if "array" in kinds:
+            self._convert_items(node, path)
+        for key, what, _ in list(outside(node, self._subset)):
+            moved[key] = (node.pop(key), what)
+        return self._described(node, moved, path)
+
+    def _flattened(self, given: Json, path: str) -> Json:
+        """A copy without `allOf`, and with `$ref` only where labels alone stand beside it."""
+        node = {key: value for key, value in given.items() if key not in DEFINITIONS}
+        for key in [key for key in node if key not in KEYWORDS or key.startswith("$")]:
+            if key != "$ref":
+                del node[key]
+                self._note(path, f"removed `{key}`", "it does not say which values are valid")
+        if parts := node.pop("allOf", []):
+            self._note(path, "merged `allOf` into one schema", "strict mode limits `allOf`")
+        if "$ref" in node and node.keys() - ANNOTATIONS - {"$ref"}:
+            parts = [self._target(node.pop("$ref"), path), *parts]
+        if len(parts) == 1 and not node.keys() - ANNOTATIONS:
+            return self._flattened(as_dict(parts[0]) | node, path)
+        for part in parts:
+            # Giving the part a constraint of its own makes any reference in it expand.
+            whole = self._flattened(as_dict(part) | {"required": _required(part)}, path)
+            node = self._merged(node, whole, path)
+        return node
+
+    def _merged(self, node: Json, other: Json, path: str) -> Json:
+        merged = other | node
+        for key in (node.keys() & other.keys()) - ANNOTATIONS:
+            ours, theirs = node[key], other[key]
+            if key == "required":
+                merged[key] = list(dict.fromkeys(ours + theirs))
+            elif key == "properties":
+                twice = [name for name in ours if theirs.get(name, ours[name]) != ours[name]]
+                both = {name: {"allOf": [ours[name], theirs[name]]} for name in twice}
+                merged[key] = theirs | ours | both
+            elif key == "type" and (shared := [t for t in types_of(node) if t in types_of(other)]):
+                merged[key] = shared if len(shared) > 1 else shared[0]
+            elif ours != theirs:
+                raise self._impossible(path, _TANGLED)
+        return {key: value for key, value in merged.items() if (key, value) != ("required", [])}
+
+    def _target(self, ref: str, path: str) -> Any:
+        if (target := schemas.resolve(ref, self._root)) is None:
+            raise self._impossible(path, f'refers to {ref!r}. Write it as "#/$defs/Name"')
+        return target
+
+    def _reference(self, node: Json, path: str) -> Json:
+        """Each target is converted once, and kept as a definition at the root."""
+        ref = node.pop("$ref")
+        if ref not in self._references:
+            home: Place = tuple(schemas.steps_of(ref))
+            self._references[ref] = ref
+            if len(home) != 2 or home[0] not in DEFINITIONS:
+                home = ("$defs", f"shared_{len(self._references)}")
+                self._references[ref] = f"#/$defs/{home[1]}"
+                self._note(path, f"copied {ref} into `$defs`", "references must point there")
+            self._origins[home] = path
+            self._pending.append((home, self._target(ref, path), path))
+        moved = {key: (node.pop(key), what) for key, what, _ in list(outside(node, self._subset))}
+        labels, link = self._described(node, moved, path), {"$ref": self._references[ref]}
+        if any(outside(link | labels, self._subset)):
+            self._note(path, "wrapped `$ref` in `anyOf`", "nothing may stand beside a reference")
+            return {"anyOf": [link]} | labels
+        return link | labels
+
+    def _split_union(self, node: Json, path: str) -> dict[str, tuple[Any, str]]:
+        """Leave `anyOf` alone in its node. Return a union that only adds conditions."""
+        key = next((key for key in ("anyOf", "oneOf") if key in node), None)
+        if key is None:
+            return {}
+        branches = node.pop(key)
+        if "oneOf" in node:
+            raise self._impossible(path, _TANGLED)
+        inner = schemas.alternatives(branches, self._root)
+        named = {name for branch in inner for name in as_dict(branch.get("properties"))}
+        if "properties" in node and named <= node["properties"].keys():
+            return {key: (branches, f"`{key}` beside `properties`")}
+        if not path:
+            raise self._impossible(path, "is a choice of schemas. Move them into a property")
+        if key == "oneOf":
+            local = "exactly one alternative matches"
+            self._note(path, "changed `oneOf` to `anyOf`", "strict mode has only `anyOf`", local)
+        if shared := {name: node.pop(name) for name in list(node) if name not in ANNOTATIONS}:
+            branches = [{"allOf": [shared, branch]} for branch in branches]
+        node["anyOf"] = branches
+        return {}
+
+    def _infer_type(self, node: Json, path: str) -> list[str]:
+        values = [node["const"]] if "const" in node else as_list(node.get("enum"))
+        kinds = list(dict.fromkeys(_TYPE_NAMES.get(type(value), "") for value in values))
+        kinds = kinds or ["object" if "properties" in node else "array" if "items" in node else ""]
+        if "" in kinds:
+            raise self._impossible(path, _UNTYPED)
+        node["type"] = kinds if len(kinds) > 1 else kinds[0]
+        self._note(path, f"added the type {' or '.join(kinds)}", "every value needs a type")
+        return kinds
+
+    def _close(self, node: Json, path: str) -> None:
+        properties, extra = node.get("properties", {}), node.get("additionalProperties")
+        bare = extra is None and path and not properties
+        if bare or extra not in (None, False) or "patternProperties" in node:
+            raise self._impossible(path, _OPEN)
+        if extra is None:
+            self._note(path, "added `additionalProperties: false`", "strict objects are closed")
+        required = dict.fromkeys(_required(node))
+        converted = {}
+        for name in {**properties, **required}:
+            here = f"{path}.{name}" if path else name
+            if properties.get(name) is False and name not in required:
+                continue
+            converted[name] = self._convert(properties.get(name), here)
+            if self._subset.all_required and name not in required:
+                what = "made required"
+                if not admits_null(properties[name], self._root):
+                    converted[name], what = _nullable(converted[name]), f"{what} and nullable"
+                self._note(here, what, "every property is required, so null stands for left out")
+        node |= {"properties": converted, "additionalProperties": False}
+        if self._subset.all_required:
+            node["required"] = list(converted)
+
+    def _convert_items(self, node: Json, path: str) -> None:
+        if isinstance(node.get("items"), list):  # a tuple, as drafts before 2020 write it
+            node["prefixItems"], node["items"] = node["items"], node.pop("additionalItems", True)
+        first, rest = node.get("prefixItems", []), node.get("items", True)
+        fixed = first and (rest is False or node.get("maxItems", len(first) + 1) <= len(first))
+        kinds = [self._convert(one, f"{path}[]") for one in first + [rest] * (not fixed)]
+        if first:
+            self._note(path, "set `items` to the tuple's types", "every array needs `items`")
+            node["prefixItems"] = kinds[: len(first)]
+            node |= {"maxItems": node.get("maxItems", len(first))} if fixed else {}
+        distinct = list({dumps(kind): kind for kind in kinds}.values())
+        node["items"] = distinct[0] if len(distinct) == 1 else {"anyOf": distinct}
+
+    def _described(self, node: Json, moved: dict[str, tuple[Any, str]], path: str) -> Json:
+        """Say in the description, where the model still reads it, what the schema cannot say."""
+        said = []
+        for key, (value, what) in moved.items():
+            text = f"{key}: {dumps(value).decode()}"
+            why = f"{self._title}'s strict subset does not list {what}"
+            local = "" if key in ("default", "format") else text
+            self._note(path, f"moved `{key}` into the description", why, local)
+            said.append(text)
+        if said:
+            node["description"] = f"{node.get('description', '')} ({', '.join(said)})".lstrip()
+        return node
+
+    def _verify(self) -> None:
+        """Recursion and size are properties of the whole, so the rules themselves judge them."""
+        verdict = judge(dumps(self.schema), self._wire.PROVIDER, True, True)
+        findings = (found(rule, place, **facts) for rule, place, facts in verdict.findings)
+        for problem, finding in described(findings, self._wire):
+            if problem.severity == "error":
+                origin = self._origins.get(finding.place[:2])
+                where = f" in `{origin}`" if origin else ""
+                raise ToolkitError(
+                    f"The schema cannot be made strict for {self._title}{where}. "
+                    f"{path_of(finding.place) or 'The root'}: {problem.message} {problem.fix}"
+                )
+
+
+def _required(node: Any) -> list[str]:
+    return as_list(as_dict(node).get("required"))
+
+
+def _nullable(node: Json) -> Json:
+    if "type" in node and "const" not in node:
+        kinds = list(dict.fromkeys([*types_of(node), "null"]))
+        return node | {"type": kinds} | ({"enum": [*node["enum"], None]} if "enum" in node else {})
+    labels = {key: node.pop(key) for key in _LABELS if key in node}
+    branches = node["anyOf"] if node.keys() == {"anyOf"} else [node]
+    return {"anyOf": [*branches, {"type": "null"}]} | labels
