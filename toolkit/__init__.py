@@ -1,1 +1,45 @@
-"""Tool Calling Lab."""
+"""Tool Calling Lab: the loop, the tool registry, a simulator and a view of every turn."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from toolkit import sim
+from toolkit.clients import connect
+from toolkit.errors import ToolError, ToolkitError
+from toolkit.failures import recover
+from toolkit.loop import run, steps
+from toolkit.model import Model
+from toolkit.rules import check, explain_strict
+from toolkit.settings import model_name
+from toolkit.tools import Registry
+from toolkit.transcript import Transcript
+from toolkit.turns import Call, Result
+
+if TYPE_CHECKING:
+    from toolkit.widgets import Inspector
+
+__all__ = [
+    "Call",
+    "Inspector",
+    "Model",
+    "Registry",
+    "Result",
+    "ToolError",
+    "ToolkitError",
+    "Transcript",
+    "check",
+    "connect",
+    "explain_strict",
+    "model_name",
+    "recover",
+    "run",
+    "sim",
+    "steps",
+]
+
+
+def __getattr__(name: str) -> Any:
+    # ipywidgets is slow to import, and a script never needs it.
+    if name == "Inspector":
+        return import_module("toolkit.widgets").Inspector
+    raise AttributeError(f"module 'toolkit' has no attribute {name!r}")

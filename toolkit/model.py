@@ -7,7 +7,6 @@ from typing import Any
 from toolkit import clients, failures, rules, settings, sim
 from toolkit.errors import ToolkitError
 from toolkit.jsontext import Json, as_dict, dumps, loads, plain
-from toolkit.rules.models import request_defaults
 from toolkit.secrets import redact
 from toolkit.tools import Registry
 from toolkit.transcript import Transcript
@@ -64,7 +63,7 @@ class Model:
             new: options.pop(old) for old, new in _TRANSPORT.items() if old in options
         }
         extra = options.pop("extra_body", None) or {}
-        defaults = self._wire.DEFAULTS | request_defaults(api, self.name)
+        defaults = self._wire.DEFAULTS | rules.request_defaults(api, self.name)
         self._options: Json = plain(
             defaults | (self._wire.STREAM if self.stream else {}) | options | extra
         )

@@ -80,10 +80,10 @@ class Registry:
             raise ToolkitError(
                 f"The schema of tool {tool.name!r} cannot be used. {' '.join(faults)}"
             )
-        options.setdefault("strict", tool.strict)
+        strict = options.setdefault("strict", self.strict or tool.strict)
         _origin(fn)
         takes_any = any(p.kind is p.VAR_KEYWORD for p in inspect.signature(fn).parameters.values())
-        stays_open = any(key in tool.schema for key in _OPENERS) or (takes_any and not tool.strict)
+        stays_open = any(key in tool.schema for key in _OPENERS) or (takes_any and not strict)
         accepts = tool.schema | ({} if stays_open else {"additionalProperties": False})
         self._put(tool, accepts, lambda arguments: partial(fn, **arguments), fn, **options)
         return fn
@@ -96,7 +96,7 @@ class Registry:
         fn: Callable[..., Any],
         strict: bool | None = None,
         timeout: float | None = None,
-        approval: bool = False,
+        approval: bool | None = None,
     ) -> None:
         name = definition.name
         if not PORTABLE_NAME.fullmatch(name):
@@ -113,6 +113,8 @@ class Registry:
                 "or start a new Registry."
             )
         seconds = _seconds(timeout) or self.timeout
+        if approval is None:
+            approval = any(getattr(f, "needs_approval", False) for f in (fn, _origin(fn)))
         self._tools[name] = Tool(definition, accepts, binder, author, seconds, approval)
         self._encoded.clear()
         if old:
