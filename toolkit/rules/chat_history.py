@@ -49,9 +49,7 @@ def _check_message(message: Any, place: Place) -> Findings:
                 yield found("media-in-result", (*place, "content", number))
     if calls is not None:
         yield from _check_calls(calls, (*place, "tool_calls"))
-    for key, value in message.items():
-        if key not in _KEYS and value is not None:
-            yield found("stray-key", (*place, key), key=key)
+    yield from shapes.check_keys(message, _KEYS, place)
 
 
 def _check_calls(calls: Any, place: Place) -> Findings:

@@ -7,15 +7,16 @@ from textwrap import indent
 from typing import Any
 
 from toolkit.errors import ToolkitError
-from toolkit.jsontext import Json, as_dict, dumps, plain
-from toolkit.rules.problems import Problems, described, html_card, html_page, html_problem
+from toolkit.jsontext import Json, dumps, plain
+from toolkit.rules.problems import Problems, described, html_card, html_page
 from toolkit.rules.schema_checks import judge
 from toolkit.rules.strict import Change, Conversion
 from toolkit.settings import PROVIDERS
 from toolkit.wire import WIRES
 from toolkit.wire.base import Wire, read_tool
 
-_ACCEPTED = "Accepted in strict mode as it stands."
+
+_HEADLINES = {"error": "refuses", "warning": "may refuse", "none": "accepts"}
 
 
 @dataclass(frozen=True)
@@ -32,10 +33,16 @@ class Outcome:
         return [f"{change.path}: {change.local}" for change in self.changes if change.local]
 
     def sections(self) -> dict[str, list[str]]:
-        changed = [f"{change.path}: {change.what}, as {change.why}." for change in self.changes]
+        refused, doubtful = (
+            [f"{p.path or '(root)'}: {p.message}" for p in self.problems if p.severity == severity]
+            for severity in ("error", "warning")
+        )
+        told = {"Refused as it stands": refused or ["Nothing."]}
+        told |= {"May be refused": doubtful} if doubtful else {}
         if self.error:
-            return {"No strict form": [self.error]}
-        return {
+            return told | {"No strict form": [self.error]}
+        changed = [f"{change.path}: {change.what}, as {change.why}." for change in self.changes]
+        return told | {
             "What the conversion changes": changed or ["Nothing."],
             "Now checked only locally": self.checked_locally or ["Nothing."],
         }
@@ -47,8 +54,7 @@ class Explanation(dict[str, Outcome]):
     def __repr__(self) -> str:
         parts = []
         for provider, outcome in self.items():
-            stands = list(map(str, outcome.problems)) or [_ACCEPTED]
-            sections = {"As it stands": stands} | outcome.sections()
+            sections = outcome.sections()
             if outcome.schema:
                 sections["Strict schema"] = [_pretty(outcome.schema)]
             parts.append(PROVIDERS[provider].title)
@@ -66,12 +72,12 @@ class Explanation(dict[str, Outcome]):
 
 def explain_strict(schema_or_tool: Any) -> Explanation:
     """Explain strict mode for a JSON Schema, or for a tool definition in any format's shape."""
-    given = as_dict(schema_or_tool) and plain(schema_or_tool)
     if not isinstance(schema_or_tool, dict):
         raise ToolkitError(
             "explain_strict takes a JSON Schema or one tool definition, such as "
             'tools.schemas("openai-chat")[0] from a registry that is not strict.'
         )
+    given = plain(schema_or_tool)
     tool = read_tool(given)
     schema = tool.schema if tool else given
     wires = {wire.PROVIDER: wire for wire in WIRES.values()}
@@ -93,7 +99,8 @@ def _pretty(schema: Json) -> str:
 
 
 def _html_column(title: str, outcome: Outcome) -> str:
-    body = "".join(map(html_problem, outcome.problems)) or html_card("none", _ACCEPTED)
+    worst = outcome.problems[0].severity if outcome.problems else "none"
+    body = html_card(worst, f"<b>{title}</b> {_HEADLINES[worst]} this schema in strict mode.")
     for heading, lines in outcome.sections().items():
         items = "".join(f"<li>{escape(line)}</li>" for line in lines)
         body += f'<div style="margin-top:8px"><b>{heading}</b></div><ul>{items}</ul>'
@@ -102,7 +109,4 @@ def _html_column(title: str, outcome: Outcome) -> str:
             "<details><summary>Strict schema</summary>"
             f'<pre style="white-space:pre-wrap">{escape(_pretty(outcome.schema))}</pre></details>'
         )
-    return (
-        '<div style="flex:1 1 22em;margin:0 12px 12px 0">'
-        f'<div style="font-size:1.2em"><b>{title}</b></div>{body}</div>'
-    )
+    return f'<div style="flex:1 1 22em;margin:0 12px 12px 0">{body}</div>'

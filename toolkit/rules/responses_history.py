@@ -24,6 +24,8 @@ _PARTS = {
     kind: Shape({"text": str}, f'{{"type": "{kind}", "text": "..."}}')
     for kind in ("input_text", "output_text")
 }
+_KEYS = {"type", "id", "status", "role", "content", "phase", "call_id", "name", "namespace"}
+_KEYS |= {"arguments", "output", "caller", "async", "created_by", "tool_calls"}
 _FOREIGN_PARTS = ("text", "image_url", "image", "tool_use", "tool_result")
 
 
@@ -47,6 +49,7 @@ def _check_item(item: Any, place: Place) -> Findings:
     kind = _kind(item)
     if kind in _ITEMS:
         yield from shapes.check_shape(item, _ITEMS[kind], place)
+        yield from shapes.check_keys(item, _KEYS, place)
     if kind == "message" and isinstance(dig(item, "role"), str):
         yield from shapes.check_one_of(item["role"], _ROLES, (*place, "role"))
         yield from shapes.check_content(
@@ -69,6 +72,7 @@ def _check_pairs(items: list[Any], whole: bool) -> Findings:
     calls: dict[str, Place] = {}
     waiting: dict[str, tuple[Place, str]] = {}
     answered: dict[str, Place] = {}
+    item_ids = {as_text(item["id"]) for _, item in numbered(items) if item.get("id")}
     for index, item in numbered(items):
         kind, call_id, place = _kind(item), as_text(item.get("call_id")), ("input", index)
         if kind in _OUTPUTS:
@@ -76,6 +80,9 @@ def _check_pairs(items: list[Any], whole: bool) -> Findings:
                 continue  # an output that names its tool may stand alone
             if call_id in answered:
                 yield found("duplicate-result", place, id=call_id, first=path_of(answered[call_id]))
+            elif call_id in item_ids and call_id not in calls:
+                why = "that is the call's item `id`, and results pair on its `call_id`"
+                yield found("orphan-result", place, id=call_id, why=why)
             elif whole and call_id not in calls:
                 yield shapes.orphan(place, call_id, None)
             else:

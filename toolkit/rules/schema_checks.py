@@ -48,6 +48,11 @@ def _anthropic_quirks(node: Json) -> Iterator[tuple[str, str, bool]]:
         yield "pattern", "lookaround, a backreference or a word boundary in a pattern", True
     if "anyOf" in node and node.keys() & {"type", "properties"}:
         yield "anyOf", "`anyOf` beside `type` or `properties`", True
+    parts = [as_dict(part) for part in as_list(node.get("allOf"))]
+    kinds = {part["type"] for part in parts if isinstance(part.get("type"), str)}
+    nested = any(part.keys() & {"$ref", "anyOf", "allOf"} for part in parts)
+    if (nested and len(parts) > 1) or len(kinds - {"integer"}) > 1:
+        yield "allOf", "`allOf` over references, combiners or different types", True
     for key, values in (("enum", as_list(node.get("enum"))), ("const", [node.get("const")])):
         if any(isinstance(value, dict | list) for value in values):
             yield key, f"an object or array in `{key}`", True
@@ -69,7 +74,7 @@ SUBSETS = {
     ),
     "anthropic": Subset(
         takes=_CORE | {"allOf", "default"},
-        refuses=BOUNDS | {"oneOf", "not", "minLength", "maxLength", "maxItems"},
+        refuses=BOUNDS | {"oneOf", "not", "minLength", "maxLength", "maxItems", "uniqueItems"},
         formats=_FORMATS | {"uri"},
         all_required=False,
         # A request may have 24 and 16, but one schema with that many is recorded as refused.

@@ -111,7 +111,7 @@ def admits_null(schema: Any, root: Any) -> bool:
                 and node.get("const") is None
                 and admits(resolve(node.get("$ref"), root))
                 and all(map(admits, as_list(node.get("allOf"))))
-                and all(any(map(admits, as_list(node.get(key, [{}])))) for key in COMBINERS[:2])
+                and all(any(map(admits, as_list(node.get(key, [True])))) for key in COMBINERS[:2])
             )
         return verdicts[id(node)]
 
@@ -152,19 +152,23 @@ def _misspelt(value: Any) -> tuple[str, str]:
 def schema_faults(schema: Any) -> list[str]:
     """Why a hand-written tool schema cannot be registered. Nothing is ever fetched."""
     if not isinstance(schema, dict):
-        return ['The root: a schema is an object, such as {"type": "object", "properties": {}}.']
+        return ['At the root: a schema is an object, such as {"type": "object", "properties": {}}.']
     faults = []
     try:
         jsonschema_rs.validator_for(schema, offline=True)
     except ValueError as error:
         # The validator stops at one fault, and names no place for a reference.
-        faults = [f"{path_of(at)}: {why}. {advice}" for at, _, why, advice in invalid_parts(schema)]
+        faults = [f"{_at(place)}: {why}. {fix}" for place, _, why, fix in invalid_parts(schema)]
         faults += _reference_faults(schema)
-        place = path_of(tuple(getattr(error, "instance_path", ()))) or "The root"
-        faults = faults or [f"{place}: {getattr(error, 'message', error)}."]
+        where = _at(tuple(getattr(error, "instance_path", ())))
+        faults = faults or [f"{where}: {getattr(error, 'message', error)}."]
     if schema and not faults and not any(map(is_object, alternatives([schema], schema))):
-        faults.append('The root: arguments are an object, so it needs "type": "object".')
+        faults.append('At the root: arguments are an object, so it needs "type": "object".')
     return faults
+
+
+def _at(place: Place) -> str:
+    return f"At {path_of(place) or 'the root'}" + " (at the root)" * (len(place) == 1)
 
 
 def _reference_faults(schema: Json) -> Iterator[str]:
@@ -172,4 +176,4 @@ def _reference_faults(schema: Json) -> Iterator[str]:
         ref = as_dict(node).get("$ref")
         if isinstance(ref, str) and resolve(ref, schema) is None:
             why = "leads nowhere" if ref.startswith("#") else "is remote, and is never fetched"
-            yield f"{path_of((*place, '$ref'))}: {ref!r} {why}. Put the definition under `$defs`."
+            yield f"{_at((*place, '$ref'))}: {ref!r} {why}. Put the definition under `$defs`."

@@ -61,6 +61,12 @@ def check_one_of(value: Any, allowed: tuple[str, ...], place: Place) -> Findings
         yield wrong(place, value, f"one of: {', '.join(allowed)}")
 
 
+def check_keys(message: Any, known: set[str], place: Place) -> Findings:
+    for key, value in as_dict(message).items():
+        if key not in known and value is not None:
+            yield found("stray-key", (*place, key), key=key)
+
+
 def check_name(name: Any, limit: int, place: Place) -> Findings:
     if isinstance(name, str) and not IDENTIFIER.fullmatch(name):
         yield found("name-pattern", place, name=name)

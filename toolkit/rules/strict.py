@@ -222,13 +222,17 @@ class Conversion:
         """Say in the description, where the model still reads it, what the schema cannot say."""
         said = []
         for key, (value, what) in moved.items():
+            if (key, value) == ("default", None):
+                self._note(path, "removed `default: null`", "null already stands for left out")
+                continue
             text = f"{key}: {dumps(value).decode()}"
-            why = f"{self._title}'s strict subset does not list {what}"
+            why = f"the strict subset does not list {'it' if what == f'`{key}`' else what}"
             local = "" if key in ("default", "format") else text
             self._note(path, f"moved `{key}` into the description", why, local)
             said.append(text)
         if said:
-            node["description"] = f"{node.get('description', '')} ({', '.join(said)})".lstrip()
+            old, new = node.get("description"), ", ".join(said)
+            node["description"] = f"{old} ({new})" if old else new
         return node
 
     def _verify(self) -> None:

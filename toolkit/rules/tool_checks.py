@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from toolkit.jsontext import Json, as_dict, as_list, as_text, dumps
+from toolkit.jsontext import Json, as_dict, as_list, as_text, dicts, dumps
 from toolkit.rules import schema_checks, shapes
 from toolkit.rules.problems import Place, found, path_of
 from toolkit.rules.shapes import Findings, Shape, dig, numbered
@@ -24,6 +24,7 @@ class Layout(NamedTuple):
     modes: tuple[str, ...]  # `tool_choice` as a string
     choices: dict[str, Shape]  # `tool_choice` as an object, by its type
     open_choices: bool = False  # whether built-in tools add further types
+    only_types: tuple[str, ...] = ()  # every `type` of tool, where the list is closed
 
 
 def _choice(example: str, *fields: str) -> Shape:
@@ -51,6 +52,7 @@ LAYOUTS = {
                 "allowed_tools.tools",
             ),
         },
+        only_types=("function", "custom"),
     ),
     "openai-responses": Layout(
         Shape(
@@ -103,6 +105,8 @@ def check_tools(request: Json, wire: Wire) -> Findings:
             yield from shapes.check_shape(tool, layout.tool, place)
             given = dig(tool, *layout.inner, "name")
             yield from shapes.check_name(given, layout.name_limit, (*place, *layout.inner, "name"))
+        elif layout.only_types:
+            yield from shapes.check_one_of(tool["type"], layout.only_types, (*place, "type"))
         if isinstance(name, str) and names.setdefault(name, place) != place:
             yield found("duplicate-tool", place, name=name, first=path_of(names[name]))
     yield from _check_choice(request, layout, names)
@@ -125,17 +129,14 @@ def _check_choice(request: Json, layout: Layout, names: dict[str, Place]) -> Fin
         return
     # A toolset or an MCP server has members that the request does not name.
     hidden = any(
-        "server_label" in t or "toolset" in as_text(t.get("type")) for t in _tools(request)
+        "server_label" in t or "toolset" in as_text(t.get("type"))
+        for t in dicts(request.get("tools"))
     )
     for name in () if hidden else read_choice(request).names:
         if name not in names:
             offered = ", ".join(list(names)[:20]) or "(there are no tools)"
             yield found("forced-tool-undefined", ("tool_choice",), name=name, names=offered)
             return
-
-
-def _tools(request: Json) -> Iterator[Json]:
-    return (tool for _, tool in numbered(request.get("tools")))
 
 
 def _schemas(request: Json, wire: Wire) -> Iterator[tuple[Place, Any, Json, bool]]:
