@@ -24,7 +24,10 @@ def openai_client(script: Script | None = None, asynchronous: bool = False) -> A
     import openai
 
     kind = openai.AsyncOpenAI if asynchronous else openai.OpenAI
-    return kind(base_url=f"https://{HOST}/v1", admin_api_key="", webhook_secret="", **options)
+    client = kind(base_url=f"https://{HOST}/v1", **options)
+    return _without_environment(
+        client, "admin_api_key", "organization", "project", "webhook_secret"
+    )
 
 
 @overload
@@ -41,7 +44,15 @@ def anthropic_client(script: Script | None = None, asynchronous: bool = False) -
     import anthropic
 
     kind = anthropic.AsyncAnthropic if asynchronous else anthropic.Anthropic
-    return kind(base_url=f"https://{HOST}", webhook_key="", **options)
+    return _without_environment(kind(base_url=f"https://{HOST}", **options), "webhook_key")
+
+
+def _without_environment(client: Any, *settings: str) -> Any:
+    """The SDKs read these from the environment, and have no argument that says not to."""
+    for name in settings:
+        setattr(client, name, None)
+    client._custom_headers = {}
+    return client
 
 
 def _options(service: Service, asynchronous: bool) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """A request and a reply as the simulator sees them, whatever the format."""
 
 from dataclasses import dataclass
-from itertools import count
 from typing import Literal
 
 from toolkit.jsontext import Json, as_dict, as_text, dicts
@@ -35,12 +34,8 @@ class Prompt:
 
     @property
     def label(self) -> str:
-        """The part of a reply's ids that no earlier reply in this history has."""
-        taken = {
-            as_text(item.get("id")).partition("_")[2] for item in dicts(self.body.get("input"))
-        }
-        labels = (f"sim{number}" for number in count(len(self.turns)))
-        return next(label for label in labels if taken.isdisjoint((label, f"{label}_0")))
+        """The end of a reply's id."""
+        return f"sim{len(self.turns)}"
 
     @property
     def streamed(self) -> bool:
@@ -79,8 +74,15 @@ class Draft:
 
 
 def read_prompt(body: Json, wire: Wire) -> Prompt:
-    tools = [tool for tool in map(read_tool, dicts(body.get("tools"))) if tool]
+    tools = []
+    for given in dicts(body.get("tools")):
+        if not (tool := read_tool(given)):
+            kind = as_text(given.get("type"))
+            raise Unanswerable(f"A `{kind}` tool is not simulated. Offer function tools only.")
+        tools.append(tool)
     turns = read_turns(history_of(body, wire), wire)
+    if any("item_reference" in turn.opaque for turn in turns):
+        raise Unanswerable("An `item_reference` is not simulated. Send the item itself.")
     return Prompt(wire.API, body, turns, tools, read_choice(body), _read_output(body))
 
 

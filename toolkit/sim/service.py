@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from toolkit.errors import ToolkitError
-from toolkit.jsontext import Json, as_text, dicts, dumps, loads
+from toolkit.jsontext import Json, as_dict, dumps, loads
+from toolkit.rules import error_body, refusal
 from toolkit.sim.formats import FORMATS, Format
 from toolkit.sim.prompt import Prompt, Unanswerable, read_prompt
 from toolkit.sim.script import Player, Script
@@ -12,7 +13,6 @@ from toolkit.sim.standin import respond
 from toolkit.sim.tokens import until_dropped, within_limits
 from toolkit.turns import SOURCE_HEADER
 from toolkit.wire import WIRES
-from toolkit.wire.base import read_tool
 
 
 class Answer(NamedTuple):
@@ -35,9 +35,13 @@ class Service:
             return failure(path, 404, f"{method} {path} is not simulated. Use one of: {served}.")
         try:
             body = loads(content, "The request body")
-            if not isinstance(body, dict):
-                raise ToolkitError("The request body has to be a JSON object.")
-            _refuse_what_is_not_simulated(body, form)
+            if field := next(
+                (name for name in form.NOT_SIMULATED if as_dict(body).get(name)), None
+            ):
+                message = f"`{field}` is not simulated. Send the whole history, without `{field}`."
+                return failure(path, 400, message, field)
+            if refused := refusal(body, form.API, headers):
+                return _answer(refused[0], dumps(refused[1]))
             return self._reply(read_prompt(body, WIRES[form.API]), form)
         except (ToolkitError, Unanswerable) as error:
             return failure(path, 400, str(error))
@@ -54,19 +58,14 @@ class Service:
         return _answer(200, events + (b"" if dropped else form.LAST_LINE), "text/event-stream")
 
 
-def failure(path: str, status: int, message: str) -> Answer:
+def failure(path: str, status: int, message: str, param: str | None = None) -> Answer:
+    """An error in the shape of the service that the path belongs to."""
+    api = next((form.API for form in FORMATS.values() if path.startswith(form.PATH)), "openai-chat")
+    # This code makes the Anthropic SDK's tool runner resend the whole history.
+    error_code = "thread_unsupported_request" if param == "thread" else None
     return _answer(
-        status,
-        dumps({"type": "error", "error": {"type": "invalid_request_error", "message": message}}),
+        status, dumps(error_body(api, status, message, param=param, error_code=error_code))
     )
-
-
-def _refuse_what_is_not_simulated(body: Json, form: Format) -> None:
-    if field := next((name for name in form.NOT_SIMULATED if body.get(name)), None):
-        raise Unanswerable(f"`{field}` is not simulated. Send the whole history without it.")
-    if tool := next((tool for tool in dicts(body.get("tools")) if not read_tool(tool)), None):
-        kind = as_text(tool.get("type"))
-        raise Unanswerable(f"Tools of type `{kind}` are not simulated. Offer function tools only.")
 
 
 def _event(event: Json) -> bytes:
@@ -75,5 +74,6 @@ def _event(event: Json) -> bytes:
 
 
 def _answer(status: int, content: bytes, kind: str = "application/json") -> Answer:
+    # With no hint the SDKs would wait half a second or more before each retry.
     headers = {"content-type": kind, SOURCE_HEADER: "simulated"}
     return Answer(status, headers | ({"retry-after-ms": "1"} if status >= 400 else {}), content)

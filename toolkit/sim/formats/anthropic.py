@@ -1,13 +1,13 @@
 """Messages replies and events."""
 
 import json
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 
 from pydantic_core import from_json
 
 from toolkit.jsontext import Json, as_dict
+from toolkit.rules import reasons, stamps
 from toolkit.sim.prompt import Draft, Prompt
 from toolkit.sim.tokens import pieces, tokens_in, tokens_out
 from toolkit.turns import Turn
@@ -30,7 +30,7 @@ def write(prompt: Prompt, draft: Draft) -> Json:
         "type": "message",
         "role": "assistant",
         "model": prompt.body.get("model"),
-        "content": [] if refused else _blocks(prompt, draft),
+        "content": [] if refused else _thinking(prompt, draft) + _blocks(prompt, draft),
         "stop_reason": _REASONS.get(draft.ending, "tool_use" if draft.intents else "end_turn"),
         "stop_sequence": draft.stop_sequence,
         "stop_details": details if refused else None,
@@ -41,6 +41,13 @@ def write(prompt: Prompt, draft: Draft) -> Json:
             "output_tokens": 0 if refused else tokens_out(draft),
         },
     }
+
+
+def _thinking(prompt: Prompt, draft: Draft) -> list[Json]:
+    # A forced call is the first thing that the model writes, so no thinking comes before it.
+    thinks = reasons(prompt.body) and prompt.choice.mode != "required"
+    says = draft.text.strip() or draft.intents
+    return [stamps.thinking_block(prompt.body, "(simulated)")] if thinks and says else []
 
 
 def _blocks(prompt: Prompt, draft: Draft) -> list[Json]:

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 
-from toolkit.jsontext import Json, as_dict
+from toolkit.jsontext import Json, as_text
+from toolkit.rules import reasons, stamps
 from toolkit.sim.prompt import CREATED, Draft, Prompt
 from toolkit.sim.tokens import pieces, tokens_in, tokens_out
 from toolkit.wire import openai_responses as wire
@@ -55,13 +56,15 @@ def _items(prompt: Prompt, draft: Draft) -> list[Json]:
         if draft.ending == "refused":
             part = {"type": "refusal", "refusal": draft.text}
         message = {"type": "message", "status": "completed", "role": "assistant", "content": [part]}
-        items.append({"id": f"msg_{prompt.label}"} | message)
-    for number, call in enumerate(draft.calls(prompt, "call_")):
-        item = wire.with_calls({"id": f"fc_{prompt.label}_{number}"}, [call])
-        items.append(item | {"status": "completed"})
+        items.append(message)
+    for call in draft.calls(prompt, "call_"):
+        items.append(wire.with_calls({}, [call]) | {"status": "completed"})
     if draft.ending == "cut_off":
         items[-1]["status"] = "incomplete"
-    return items
+    if reasons(prompt.body):
+        items.insert(0, {"type": "reasoning", "summary": [], "encrypted_content": "simulated"})
+    ids = stamps.item_ids([item["type"] for item in items], as_text(prompt.body.get("input")))
+    return [{"id": item_id} | item for item_id, item in zip(ids, items, strict=True)]
 
 
 def stream(prompt: Prompt, draft: Draft) -> Iterator[Json]:

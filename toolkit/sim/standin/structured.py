@@ -1,0 +1,55 @@
+"""Answers in JSON: an output schema or JSON mode, filled from results and the user's text."""
+
+import json
+import re
+
+from toolkit.jsontext import Json, as_text
+from toolkit.sim.prompt import Prompt
+from toolkit.sim.standin.chain import from_results
+from toolkit.sim.standin.fill import Form
+from toolkit.sim.standin.slots import resolve, type_of
+from toolkit.sim.standin.words import is_filler
+from toolkit.turns import Call, Result
+
+_KEYS = re.compile(r"(?i)\b(?:keys?|fields?|properties|json(?: object)? with)\b:?([^.:\n]{1,300})")
+# "Extract the people as JSON: ..." has its material after the colon.
+_INSTRUCTION = re.compile(
+    r"(?i)^[^:\n]*\b(?:extract|parse|json|following|this|these|list)\b[^:\n]*:\s"
+)
+_ANSWER_FIELDS = ("answer", "summary", "response", "reply", "explanation")
+
+
+def answer(prompt: Prompt, text: str, made: list[tuple[Call, Result]], prose: str) -> str:
+    root = prompt.output or _asked_for(prompt, text)
+    wrapped = type_of(resolve(root, root)) != "object"
+    schema = {"properties": {"answer": root}, "required": ["answer"]} if wrapped else root
+    form = Form("", "", schema, root, extracts=True)
+    material = _INSTRUCTION.sub("", text if prompt.output else _KEYS.sub("", text))
+    row = form.first(material)
+    if not prompt.output:
+        row = {path: _typed(value) for path, value in row.items()}
+    spoken = [s for s in form.slots if s.name in _ANSWER_FIELDS and s.kind in ("prose", "thing")]
+    row |= {s.path: prose for s in spoken if not s.many and (made or s.name != "summary")}
+    row |= from_results(form.slots, [pair for pair in made if not pair[1].is_error])
+    filled = form.arguments(row)
+    return json.dumps(filled["answer"] if wrapped else filled, ensure_ascii=False)
+
+
+def _asked_for(prompt: Prompt, text: str) -> Json:
+    """JSON mode has no schema, so the keys are those that the prompt lists, or just `answer`."""
+    system = [turn.text for turn in prompt.turns if turn.role == "system"]
+    said = "\n".join([text, *system, as_text(prompt.body.get("instructions"))])
+    listed = re.sub(r"\(.*?\)", "", " ".join(_KEYS.findall(said)[:1]))
+    keys = re.findall(r'"(\w+)"\s*:', said) or [
+        word for word in re.findall(r"\w+", listed) if not is_filler(word) and word not in _NOISE
+    ]
+    keys = keys[:50] or ["answer"]
+    return {"properties": {key: {"type": ["string", "null"]} for key in keys}, "required": keys}
+
+
+_NOISE = ("key", "keys", "field", "fields", "JSON", "json")
+
+
+def _typed(value: object) -> object:
+    is_number = isinstance(value, str) and re.fullmatch(r"-?(0|[1-9]\d{0,8})(\.\d+)?", value)
+    return json.loads(as_text(value)) if is_number else value
