@@ -1,6 +1,7 @@
 """The one switch: which SDK client a provider gets, and what is known about a client."""
 
 import importlib
+from collections.abc import Callable
 from typing import Any
 
 from toolkit import secrets, settings, sim
@@ -8,9 +9,20 @@ from toolkit.errors import ToolkitError
 from toolkit.jsontext import Json
 
 _CLASSES = {"openai": "OpenAI", "anthropic": "Anthropic"}
-_SIMULATED = {"openai": sim.openai_client, "anthropic": sim.anthropic_client}
-_KEY_ATTRIBUTES = ("api_key", "auth_token", "access_token", "admin_api_key", "_azure_ad_token")
-_KEY_ATTRIBUTES += ("aws_access_key", "aws_secret_key", "aws_session_token")
+_SIMULATED: dict[str, Callable[..., Any]] = {
+    "openai": sim.openai_client,
+    "anthropic": sim.anthropic_client,
+}
+_KEY_ATTRIBUTES = (
+    "api_key",
+    "auth_token",
+    "access_token",
+    "admin_api_key",
+    "_azure_ad_token",
+    "aws_access_key",
+    "aws_secret_key",
+    "aws_session_token",
+)
 
 
 def connect(provider: str, *, script: Any = None, asynchronous: bool = False) -> Any:

@@ -1,15 +1,11 @@
 """When a run is stopped by an exception: say what to do, and keep the work."""
 
-from contextlib import suppress
-from dataclasses import replace
 from typing import Any
 
 from toolkit import settings
 from toolkit.errors import ToolkitError
-from toolkit.jsontext import dumps, loads
 from toolkit.secrets import sendable
 from toolkit.transcript import Transcript
-from toolkit.turns import Exchange
 from toolkit.wire import wire_for
 
 _last: Transcript | None = None
@@ -32,22 +28,11 @@ def attach(error: BaseException, chat: Transcript) -> None:
         )
 
 
-def explain(error: Exception, sent: Exchange, model: Any) -> Exchange:
-    """Take any key out of the error, add the next step to it, and record the failed request."""
+def explain(error: Exception, model: Any) -> None:
+    """Take any key out of an SDK's error, and add the next step to it."""
     _scrub(error)
-    status, text = sent.status, sent.body.decode()
-    if (response := getattr(error, "response", None)) is not None:
-        status = response.status_code
-        with suppress(RuntimeError):  # the body of a stream is gone once it has been read
-            text = sendable(response.text)
-    try:
-        body = dumps(loads(text))
-    except ToolkitError:
-        body = dumps(text)
-    if advice := _advice(error, status, model):
+    if advice := _advice(error, getattr(error, "status_code", None), model):
         error.add_note(advice)
-    reason = sendable(f"{type(error).__name__}: {error}")
-    return replace(sent, status=status, body=body, reason=reason, failed=True)
 
 
 def _advice(error: Exception, status: int | None, model: Any) -> str:

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable
+from contextlib import suppress
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -85,7 +86,8 @@ def parse(text: str, name: str) -> Json | list[Any]:
         return dict(records[0])
     if len(records) == 1 and isinstance(records[0], list):
         records = records[0]
-    return _conversation([_unwrapped(record) for record in records], name)
+    conversation = _conversation([_unwrapped(record) for record in records], name)
+    return _answered(conversation, as_dict(records[-1]).get("response") if records else None)
 
 
 def _unwrapped(record: Any) -> Any:
@@ -94,6 +96,17 @@ def _unwrapped(record: Any) -> Any:
         return record
     inner = (as_dict(record).get(key) for key in ("request", "body", "message"))
     return next((value for value in inner if _is_request(value) or _is_message(value)), record)
+
+
+def _answered(request: Json | list[Any], response: Any) -> Json | list[Any]:
+    """A response that was logged beside the last request is the last turn."""
+    if isinstance(request, dict) and as_dict(response):
+        wire = detect(request)
+        with suppress(ToolkitError):  # an error body adds no turn
+            return request | {
+                wire.HISTORY: history_of(request, wire) + wire.read_reply(response).messages
+            }
+    return request
 
 
 def _conversation(records: list[Any], name: str) -> Json | list[Any]:

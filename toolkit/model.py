@@ -1,16 +1,17 @@
 """One request through the real SDK."""
 
+from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 from toolkit import clients, failures, rules, settings, sim
 from toolkit.errors import ToolkitError
 from toolkit.jsontext import Json, as_dict, dumps, loads, plain
-from toolkit.secrets import redact
+from toolkit.secrets import redact, sendable
 from toolkit.tools import Registry
 from toolkit.transcript import Transcript
-from toolkit.turns import SOURCE_HEADER, Exchange, Source
+from toolkit.turns import SOURCE_HEADER, Exchange, Source, request_bytes
 from toolkit.wire import wire_for
 from toolkit.wire.base import OnFragment
 from toolkit.wire.choice import portable_choice
@@ -85,22 +86,34 @@ class Model:
     def reply(self, chat: Transcript, tools: Registry) -> Transcript:
         """Send the history and the tools, and add the model's reply."""
         chat = chat.settled()
-        sent = Exchange(self._settings(chat, tools), self._wire.HISTORY, len(chat.entries))
+        fields, size = self._settings(chat, tools), len(chat.entries)
+        request = request_bytes(fields, self._wire.HISTORY, [entry.raw for entry in chat.entries])
+        exchange, response, body = partial(Exchange, fields, self._wire.HISTORY, size), None, None
         try:
-            response, body = self._post(replace(sent, history=chat.entries).request_bytes())
-            sent = replace(sent, status=response.status_code, body=body.encode())
-            reply = self._wire.read_reply(as_dict(loads(body, "The server's answer")))
+            response, body = self._post(request)
+            reply = self._wire.read_reply(body)
         except Exception as error:
-            failed = failures.explain(error, replace(sent, source=self.source), self)
+            failures.explain(error, self)
+            if response is None and (response := getattr(error, "response", None)) is not None:
+                with suppress(RuntimeError):  # the body of a stream is gone once it has been read
+                    body = _parsed(response.text)
+            reason = sendable(f"{type(error).__name__}: {error}")
+            failed = exchange(**self._received(response, body), reason=reason, failed=True)
             failures.attach(error, replace(chat, log=(*chat.log, failed)))
             raise
-        labelled = response.headers.get(SOURCE_HEADER)
-        source = labelled if labelled in ("simulated", "recorded") else "live"
-        facts = {"ending": reply.ending, "reason": reply.reason, "usage": reply.usage}
-        return chat.with_reply(reply.messages, replace(sent, source=source, **facts))
+        read = {"ending": reply.ending, "reason": reply.reason, "usage": reply.usage}
+        facts = self._received(response, body) | read
+        return chat.with_reply(reply.messages, exchange(**facts))
+
+    def _received(self, response: Any, body: Any) -> Json:
+        if response is None:
+            return {"source": self.source}
+        label = response.headers.get(SOURCE_HEADER)
+        source = label if label in ("simulated", "recorded") else self.source
+        return {"status": response.status_code, "body": dumps(body), "source": source}
 
     def _settings(self, chat: Transcript, tools: Registry) -> bytes:
-        fields = {"model": self.name} | self._options
+        fields: Json = {"model": self.name} | self._options
         last = chat.entries[-1].turn
         # Forced on every request, a tool would be called for ever.
         force = last.role != "assistant" and (last.role != "tool" or bool(last.text))
@@ -115,7 +128,7 @@ class Model:
         forced = self._options.get("tool_choice") not in (None, "auto", "none")
         return _joined(dumps(fields | choice if offered or forced else fields), offered)
 
-    def _post(self, request: bytes) -> tuple[Any, str]:
+    def _post(self, request: bytes) -> tuple[Any, Any]:
         """Send what `create` would, without its walk over the whole history and every tool."""
         import httpx2
 
@@ -128,16 +141,24 @@ class Model:
             response = client.post(
                 self._wire.PATH, cast_to=httpx2.Response, options=options, **body
             )
-            return response, redact(response.text)
+            return response, _parsed(response.text)
         events = clients.sdk(provider).Stream[object]
         with client.post(
             self._wire.PATH, cast_to=object, options=options, stream=True, stream_cls=events, **body
         ) as stream:
             folded = self._wire.fold(map(as_dict, stream), self._on_fragment or (lambda _: None))
-        return stream.response, redact(dumps(folded).decode())
+        return stream.response, _parsed(dumps(folded).decode())
 
     def __repr__(self) -> str:
         return f"<Model {self.name} on {self._wire.TITLE}, {self.source}>"
+
+
+def _parsed(text: str) -> Any:
+    """A body without keys: its JSON or, from a proxy or a sign-in page, its text."""
+    try:
+        return loads(redact(text))
+    except ToolkitError:
+        return redact(text)
 
 
 @lru_cache(maxsize=32)

@@ -126,18 +126,19 @@ class Exchange:
 
     @property
     def request(self) -> Json:
-        return dict(loads(self.request_bytes()))
+        messages = [entry.raw for entry in self.history[: self.sent]]
+        if self.lead is not None:
+            messages[:1] = self.lead
+        return dict(loads(request_bytes(self.settings, self.history_field, messages)))
 
     @property
     def reply(self) -> Any:
         return loads(self.body)
 
-    def request_bytes(self) -> bytes:
-        messages = [entry.raw for entry in self.history[: self.sent]]
-        if self.lead is not None:
-            messages[:1] = self.lead
-        parts = (self.settings[:-1], self.history_field.encode(), b",".join(messages))
-        return b'%b,"%b":[%b]}' % parts
-
     def __repr__(self) -> str:
         return f"<Exchange: {self.sent} messages sent, status {self.status}, {self.reason}>"
+
+
+def request_bytes(settings: bytes, history_field: str, messages: list[bytes]) -> bytes:
+    """Join a request from parts that were each encoded once."""
+    return b'%b,"%b":[%b]}' % (settings[:-1], history_field.encode(), b",".join(messages))

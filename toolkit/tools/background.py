@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Awaitable, Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
@@ -46,8 +47,26 @@ def _shared(stuck: asyncio.AbstractEventLoop | None = None) -> asyncio.AbstractE
     with _lock:
         if _loop is None or _loop is stuck:
             _loop = asyncio.new_event_loop()
+            _loop.set_default_executor(_DaemonThreads())
             threading.Thread(target=_serve, args=[_loop], name="async tools", daemon=True).start()
         return _loop
+
+
+class _DaemonThreads(ThreadPoolExecutor):
+    """Python waits for a real pool at exit, so a hang in `asyncio.to_thread` would block it."""
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        future: Future[Any] = Future()
+        future.set_running_or_notify_cancel()
+
+        def work() -> None:
+            try:
+                future.set_result(fn(*args, **kwargs))
+            except BaseException as error:
+                future.set_exception(error)
+
+        threading.Thread(target=work, daemon=True).start()
+        return future
 
 
 def _serve(loop: asyncio.AbstractEventLoop) -> None:

@@ -108,8 +108,8 @@ def read_message(message: Any) -> Turn:
     return Turn(role, text, tuple(calls), tuple(results), opaque)
 
 
-def read_reply(body: Json) -> base.Reply:
-    if not isinstance(body.get("content"), list):
+def read_reply(body: Any) -> base.Reply:
+    if not isinstance(as_dict(body).get("content"), list):
         raise base.not_a_reply(TITLE, body)
     reason = as_text(body.get("stop_reason"))
     ending = _ENDINGS.get(reason, "cut_off")

@@ -91,8 +91,8 @@ def read_message(message: Any) -> Turn:
     )
 
 
-def read_reply(body: Json) -> base.Reply:
-    choice = next(iter(dicts(body.get("choices"))), {})
+def read_reply(body: Any) -> base.Reply:
+    choice = next(iter(dicts(as_dict(body).get("choices"))), {})
     if not isinstance(choice.get("message"), dict):
         raise base.not_a_reply(TITLE, body)
     message = choice["message"] | {"role": "assistant"}

@@ -84,8 +84,8 @@ def read_message(message: Any) -> Turn:
     return Turn("tool" if kind.endswith(("_output", "_response")) else "assistant", opaque=(kind,))
 
 
-def read_reply(body: Json) -> base.Reply:
-    if not isinstance(body.get("output"), list):
+def read_reply(body: Any) -> base.Reply:
+    if not isinstance(as_dict(body).get("output"), list):
         raise base.not_a_reply(TITLE, body)
     items = dicts(body["output"])
     # The service refuses a reasoning item that comes back without the item it led to.

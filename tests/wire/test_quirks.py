@@ -1,0 +1,153 @@
+"""What compatible servers, and the services on a bad day, really send."""
+
+import json
+
+import httpx2
+import openai
+import pytest
+from helpers import client_for, completion, serving
+
+from toolkit import Model, Registry, ToolkitError, run
+
+
+def echo(word: str = "none"):
+    return word
+
+
+TOOLS = Registry([echo])
+DONE = completion(content="Done.")
+
+
+def call(arguments='{"word": "a"}', name="echo", **fields):
+    return {"function": {"name": name, "arguments": arguments}, **fields}
+
+
+def chunks(*deltas, finish="stop"):
+    events = [{"choices": [{"index": 0, "delta": delta}]} for delta in deltas]
+    return [{"choices": []}, *events, {"choices": [{"delta": {}, "finish_reason": finish}]}]
+
+
+def talk(*replies, api="openai-chat"):
+    handler = serving(*replies)
+    model = Model(
+        api, "local", client=client_for(api, handler), stream=isinstance(replies[0], list)
+    )
+    return run(model, TOOLS, "Go."), handler.requests
+
+
+@pytest.mark.parametrize(
+    ("message", "words"),
+    [
+        ({"tool_calls": [call(id="c1", type="function")]}, ["a"]),
+        ({"tool_calls": [call({"word": "a"}, id="")]}, ["a"]),
+        ({"tool_calls": [call("", id="c1"), {"function": {"name": "echo"}}]}, ["none", "none"]),
+        ({"function_call": call()["function"]}, ["a"]),
+        ({"tool_calls": [], "content": "Done."}, []),
+    ],
+)
+@pytest.mark.parametrize("finish", ["stop", "tool_calls", None])
+def test_the_content_decides_whatever_the_finish_label(message, words, finish):
+    chat, requests = talk(completion(finish, **message), DONE)
+    assert ([r.content for r in chat.results], chat.answer) == (words, "Done.")
+    for sent in chat.messages[1].get("tool_calls", []):
+        assert (bool(sent["id"]), sent["type"]) == (True, "function")
+        assert isinstance(sent["function"]["arguments"], str)
+
+
+A, B = '{"word": "a"}', '{"word": "b"}'
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [call(A, id="1"), call(B, id="2")],
+        [call(A, id="1", index=0), call(B, id="2", index=0)],
+        [call(A, id=""), call(B, id="")],
+        [call(A, id="1", index=0), call(B, id="1", index=1)],
+        [call({"word": "a"}, index=0), call({"word": "b"}, index=0)],
+        [call(A[:4], id="1"), call(A[4:], None), call(B[:4], id="2"), call(B[4:], id="2")],
+        [
+            call(A[:4], id="1", index=0),
+            call(B[:4], id="2", index=1),
+            call(A[4:], "", id="", index=0),
+            call(B[4:], None, id="2", index=1),
+        ],
+    ],
+)
+def test_streamed_calls_stay_apart(pieces):
+    chat, _ = talk(chunks(*({"tool_calls": [p]} for p in pieces)), chunks({"content": "Done."}))
+    assert [r.content for r in chat.results] == ["a", "b"]
+
+
+def test_vendor_fields_go_back_unchanged():
+    signed = call(id="c1", type="function", extra_content={"google": {"thought_signature": "s"}})
+    details = [{"type": "reasoning.encrypted", "data": "x"}]
+    message = {"content": None, "reasoning_content": "Hm, so.", "reasoning_details": details}
+    expected = {"role": "assistant", **message, "tool_calls": [signed]}
+    streamed = chunks(
+        {"role": "assistant", "reasoning_content": "Hm,"},
+        {"role": "assistant", "reasoning_content": " so.", "reasoning_details": details},
+        {"tool_calls": [signed]},
+    )
+    for replies in ([completion(**expected), DONE], [streamed, chunks({"content": "Done."})]):
+        assert talk(*replies)[1][1]["messages"][1] == expected
+
+
+def test_an_error_finish_runs_nothing():
+    chat, _ = talk(completion("error", tool_calls=[call(id="c1")]))
+    assert (chat.status, chat.results[0].is_error) == ("cut_off", True)
+
+
+def test_an_error_inside_a_stream_is_raised():
+    with pytest.raises(openai.APIError, match="Overloaded") as caught:
+        talk([chunks({"tool_calls": [call(id="c1")]})[1], {"error": {"message": "Overloaded"}}])
+    assert caught.value.transcript.calls == []
+
+
+def test_a_web_page_is_no_reply():
+    with pytest.raises(ToolkitError, match="base URL"):
+        talk(httpx2.Response(200, text="<html>Sign in to the wifi</html>"))
+
+
+def message(stop_reason, *content):
+    return {"content": list(content), "stop_reason": stop_reason}
+
+
+USE = {"type": "tool_use", "id": "c1", "name": "echo", "input": {"word": "a"}}
+TEXT = {"type": "text", "text": "Done."}
+
+
+@pytest.mark.parametrize(
+    ("reply", "status", "calls"),
+    [
+        (message("schema_enforcement_failed", USE), "cut_off", 0),
+        (message("model_context_window_exceeded", USE), "cut_off", 1),
+        (message("not_invented_yet", USE), "cut_off", 1),
+        (message("refusal", USE), "refused", 1),
+        (message("max_tokens", {"type": "thinking", "thinking": "Hm"}), "cut_off", 0),
+        (message("end_turn"), "answered", 0),
+    ],
+)
+def test_anthropic_endings(reply, status, calls):
+    chat, _ = talk(reply, api="anthropic")
+    assert (chat.status, len(chat.calls), len(chat.messages)) == (status, calls, 1 + 2 * calls)
+    assert all("not run" in result.content for result in chat.results)
+    with pytest.raises(ToolkitError, match="no answer"):
+        _ = chat.answer
+
+
+def test_a_paused_turn_is_sent_back():
+    search = {"type": "server_tool_use", "id": "s1", "name": "web_search", "input": {}}
+    chat, requests = talk(message("pause_turn", search), message("end_turn", TEXT), api="anthropic")
+    assert requests[1]["messages"][1]["content"] == [search]
+    assert chat.answer == "Done."
+
+
+def test_a_stream_that_ends_inside_the_arguments():
+    start = {"type": "content_block_start", "index": 0, "content_block": USE | {"input": {}}}
+    delta = {"type": "input_json_delta", "partial_json": '{"word":"a","qty":12'}
+    events = [start, {"type": "content_block_delta", "index": 0, "delta": delta}]
+    chat, _ = talk(events, api="anthropic")
+    assert (chat.status, chat.calls[0].arguments) == ("cut_off", delta["partial_json"])
+    with pytest.raises(json.JSONDecodeError):
+        json.loads(chat.calls[0].arguments)
