@@ -8,13 +8,12 @@ from typing import Any
 
 from toolkit.errors import ToolkitError
 from toolkit.jsontext import Json, dumps, plain
-from toolkit.rules.problems import Problems, described, html_card, html_page
+from toolkit.rules.problems import Problems, described, html_card, html_page, html_text
 from toolkit.rules.schema_checks import judge
 from toolkit.rules.strict import Change, Conversion
 from toolkit.settings import PROVIDERS
 from toolkit.wire import WIRES
 from toolkit.wire.base import Wire, read_tool
-
 
 _HEADLINES = {"error": "refuses", "warning": "may refuse", "none": "accepts"}
 
@@ -102,7 +101,7 @@ def _html_column(title: str, outcome: Outcome) -> str:
     worst = outcome.problems[0].severity if outcome.problems else "none"
     body = html_card(worst, f"<b>{title}</b> {_HEADLINES[worst]} this schema in strict mode.")
     for heading, lines in outcome.sections().items():
-        items = "".join(f"<li>{escape(line)}</li>" for line in lines)
+        items = "".join(f"<li>{html_text(line)}</li>" for line in lines)
         body += f'<div style="margin-top:8px"><b>{heading}</b></div><ul>{items}</ul>'
     if outcome.schema:
         body += (

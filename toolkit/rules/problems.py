@@ -1,5 +1,6 @@
 """What a check finds, and how it is shown. The wording is in `catalog.toml`."""
 
+import re
 import tomllib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -59,7 +60,7 @@ class Problems(list[Problem]):
     def _repr_html_(self) -> str:
         if not self:
             return html_page(html_card("none", self._headline()))
-        cards = "".join(map(html_problem, self[:_SHOWN]))
+        cards = "".join(map(_html_problem, self[:_SHOWN]))
         rest = f" The first {_SHOWN} are shown." if len(self) > _SHOWN else ""
         return html_page(f"<b>{self._headline()}</b>{rest}{cards}")
 
@@ -85,12 +86,16 @@ def html_card(severity: str, body: str) -> str:
     )
 
 
-def html_problem(problem: Problem) -> str:
+def html_text(text: str) -> str:
+    return re.sub("`([^`]+)`", r"<code>\1</code>", escape(text))
+
+
+def _html_problem(problem: Problem) -> str:
     return html_card(
         problem.severity,
         f'<b>{problem.severity.title()}</b> <span style="font-family:monospace">'
         f'{escape(problem.path)}</span> <span style="opacity:0.75">({problem.rule})</span>'
-        f"<div>{escape(problem.message)}</div><div><b>Fix:</b> {escape(problem.fix)}</div>",
+        f"<div>{html_text(problem.message)}</div><div><b>Fix:</b> {html_text(problem.fix)}</div>",
     )
 
 

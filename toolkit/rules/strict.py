@@ -197,10 +197,11 @@ class Conversion:
                 continue
             converted[name] = self._convert(properties.get(name), here)
             if self._subset.all_required and name not in required:
-                what = "made required"
+                what, why = "made required", "no property may be left out"
                 if not admits_null(properties[name], self._root):
-                    converted[name], what = _nullable(converted[name]), f"{what} and nullable"
-                self._note(here, what, "every property is required, so null stands for left out")
+                    converted[name] = _nullable(converted[name])
+                    what, why = f"{what} and nullable", f"{why}; the model sends null instead"
+                self._note(here, what, why)
         node |= {"properties": converted, "additionalProperties": False}
         if self._subset.all_required:
             node["required"] = list(converted)
