@@ -1,0 +1,34 @@
+"""Two branches of one run, side by side from where they part."""
+
+from toolkit.render import markup as m
+from toolkit.render import narration
+from toolkit.render.cards import card
+from toolkit.render.story import Limits, Story
+from toolkit.render.words import numbered
+
+_FIRST, _LAST = 4, 2
+
+
+def compare(stories: dict[str, Story]) -> str:
+    one, other = stories.values()
+    shared = 0
+    while shared < min(one.last, other.last) and _raw(one, shared + 1) == _raw(other, shared + 1):
+        shared += 1
+    same = m.aside(f"{numbered(1, shared)}: the same in both.") if shared else ""
+    return same + m.columns([_branch(name, story, shared) for name, story in stories.items()], 260)
+
+
+def _raw(story: Story, number: int) -> list[bytes]:
+    turn = story.scene(number).turn
+    return [entry.raw for entry in story.chat.entries[turn.start : turn.stop]]
+
+
+def _branch(name: str, story: Story, shared: int) -> str:
+    numbers = range(shared + 1, story.last + 1)
+    skipped = numbers[_FIRST:-_LAST]
+    parts = [
+        card(story, story.scene(n), Limits(ties=32), True) for n in numbers if n not in skipped
+    ]
+    if skipped:
+        parts.insert(_FIRST, m.aside(f"{numbered(skipped[0], skipped[-1])} left out."))
+    return m.heading(f"{m.esc(name)} {m.pill(narration.status(story), m.USER)}") + "".join(parts)

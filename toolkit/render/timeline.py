@@ -1,0 +1,71 @@
+"""When each call of a batch ran, and for how long."""
+
+from toolkit.render import markup as m
+from toolkit.render.scenes import Tie
+from toolkit.render.story import Story
+from toolkit.render.words import counted
+from toolkit.turns import Trace
+
+_BARS = 128
+
+
+def timeline_view(story: Story, number: int) -> str:
+    """The batch that turn `number` asks for or holds; otherwise the nearest one before it."""
+    batches = [scene for scene in story.scenes if scene.results]
+    if not batches:
+        return m.aside("No call has run yet. Each batch of calls gets a timeline here.")
+    reach = number + bool(story.scene(number).calls)
+    scene = next((batch for batch in reversed(batches) if batch.number <= reach), batches[0])
+    traces = [result.trace for result in scene.turn.results]
+    spans = [(t.started + t.seconds, t.seconds) for t in traces if t.started is not None]
+    title = m.heading(
+        f"Turn {scene.number}: {counted(len(traces), 'call')} "
+        + m.quiet(f"batch {batches.index(scene) + 1:,} of {len(batches):,}")
+    )
+    if not spans:
+        return title + m.aside("No timings: these results were imported or edited, or no tool ran.")
+    whole = max(1e-6, *(end for end, _ in spans))
+    summary = f"The batch took <b>{duration(whole)}</b>."
+    if len(spans) > 1:
+        summary += f" Its calls add up to <b>{duration(sum(took for _, took in spans))}</b>."
+    rows = [
+        _row(tie, trace, whole) for tie, trace in zip(scene.results[:_BARS], traces, strict=False)
+    ]
+    ticks = (m.quiet(text) for text in ("0", duration(whole / 2), duration(whole)))
+    axis = m.div(
+        f"display:flex;justify-content:space-between;border-top:1px solid {m.LINE}", *ticks
+    )
+    grid = (
+        "display:grid;grid-template-columns:fit-content(36%) 1fr auto;gap:3px 12px;margin-top:8px"
+    )
+    chart = m.div(f"{grid};align-items:center", *rows, "<div></div>", axis)
+    return title + summary + chart + m.more(traces, _BARS, "call")
+
+
+def _row(tie: Tie, trace: Trace, whole: float) -> str:
+    name = m.div(
+        f"{m.MONO};white-space:nowrap;overflow:hidden;text-overflow:ellipsis",
+        f"{m.label(tie)} <b>{m.esc(tie.call.name, 80)}</b> {m.esc(tie.call.arguments, 80)}",
+    )
+    if trace.started is None:
+        return f"{name}{m.quiet('did not run')}<div>{m.flags(tie)}</div>"
+    colour = m.colour_of(tie)
+    place = (
+        f"margin-left:{100 * trace.started / whole:.1f}%;width:{100 * trace.seconds / whole:.1f}%"
+    )
+    fill = f"background:{colour}"
+    if trace.timed_out:
+        fill = f"background:{colour}55;border-right:4px solid {m.RED};box-sizing:border-box"
+    bar = m.div(f"{place};{fill};min-width:2px;height:16px;border-radius:3px")
+    limit = (
+        m.quiet(f" limit {duration(trace.timeout)}") if trace.timed_out and trace.timeout else ""
+    )
+    tag = m.pill("timed out", m.RED) if trace.timed_out else m.flags(tie)
+    track = m.div(f"background:{m.WASH};border-radius:3px", bar)
+    return f"{name}{track}<div>{duration(trace.seconds)} {tag}{limit}</div>"
+
+
+def duration(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{seconds:,.2f} s"
+    return f"{seconds * 1000:.{0 if seconds >= 0.01 else 1}f} ms"

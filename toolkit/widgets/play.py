@@ -1,0 +1,69 @@
+"""Playing the model: you choose the next call or give the answer."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from toolkit import sim
+from toolkit.errors import ToolkitError
+from toolkit.render.story import definitions
+from toolkit.render.words import counted
+from toolkit.turns import Definition
+from toolkit.widgets.drive import Guard
+from toolkit.widgets.form import Form
+from toolkit.widgets.parts import Parts, Widget, offer, show
+from toolkit.widgets.session import Session
+
+
+class Play:
+    def __init__(self, parts: Parts, session: Session, guard: Guard) -> None:
+        self._session = session
+        self._held: list[Any] = []  # calls that will go in the same reply as the next one
+        self._held_for = session.chat
+        self._form = Form(parts)
+        self._tool = parts.menu("Call", lambda: self._form.build(self._tool.value.schema))
+        self._send = parts.button("", guard(self._call), "primary")
+        self._answer = parts.text("Or answer", "Your reply to the user", guard(self._reply))
+        hold = parts.button("Add a parallel call", guard(self._hold))
+        self._calling = parts.row("line", self._tool, self._form.box, hold, self._send)
+        answering = parts.row("line", self._answer, parts.button("Answer", guard(self._reply)))
+        self.box = parts.row("panel", self._calling, answering)
+        self.first: Widget | None = None
+
+    @property
+    def tools(self) -> list[Definition]:
+        """The definitions as the model is sent them."""
+        tools = self._session.tools
+        return definitions(tools.schemas(self._session.chat.api) if tools else [])
+
+    def refresh(self, visible: bool) -> None:
+        session = self._session
+        due = (
+            visible
+            and session.story.last
+            and session.story.status in ("awaiting_model", "round_limit")
+        )
+        show(self.box, due)
+        self.first = self._tool if due else None
+        if self._held_for is not session.chat:
+            self._held, self._held_for = [], session.chat
+        if due:
+            offer(self._tool, [(tool.name, tool) for tool in self.tools])
+            show(self._calling, self._tool.options)
+            self._send.description = f"Make {counted(len(self._held) + 1, 'call')}"
+
+    def _filled_in(self) -> Any:
+        return sim.call(self._tool.value.name, self._form.arguments())
+
+    def _hold(self) -> None:
+        self._held.append(self._filled_in())
+        self._form.build(self._tool.value.schema)
+
+    def _call(self) -> Iterator[None]:
+        yield from self._session.play([*self._held, self._filled_in()])
+        self._form.build(self._tool.value.schema)
+
+    def _reply(self) -> Iterator[None]:
+        if not self._answer.value.strip():
+            raise ToolkitError("Type your answer first.")
+        yield from self._session.play(self._answer.value)
+        self._answer.value = ""
