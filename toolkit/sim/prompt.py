@@ -1,5 +1,6 @@
 """A request and a reply as the simulator sees them, whatever the format."""
 
+import json
 from dataclasses import dataclass
 from typing import Literal
 
@@ -49,6 +50,10 @@ class Intent:
     name: str
     arguments: str
     id: str | None = None
+
+    @classmethod
+    def of(cls, name: str, arguments: object, id: str | None = None) -> "Intent":
+        return cls(name, json.dumps(arguments, ensure_ascii=False), id)
 
 
 @dataclass(frozen=True, slots=True)

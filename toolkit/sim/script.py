@@ -1,6 +1,5 @@
 """Scripts: replies written once for all three formats, and finding a request's place in one."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from http import HTTPStatus
@@ -44,8 +43,7 @@ def call(
     if not isinstance(name, str) or not isinstance(id, str | None):
         raise ToolkitError('A call\'s name and id are text, as in sim.call("add", a=1, id="c1").')
     if isinstance(arguments, dict | None):
-        given = plain((arguments or {}) | kwargs)
-        return Intent(name, json.dumps(given, ensure_ascii=False), id)
+        return Intent.of(name, plain((arguments or {}) | kwargs), id)
     if kwargs or not isinstance(arguments, str):
         raise ToolkitError(f"Give the arguments of {name} as keywords, a dict or JSON text alone.")
     return Intent(name, arguments, id)

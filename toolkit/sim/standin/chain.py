@@ -5,13 +5,13 @@ from typing import Any
 
 from toolkit.jsontext import as_text
 from toolkit.sim.standin import lexicon, wording
-from toolkit.sim.standin.fill import Form, Row
+from toolkit.sim.standin.build import Row
+from toolkit.sim.standin.fill import Form
 from toolkit.sim.standin.plan import Step
 from toolkit.sim.standin.slots import Slot, type_of
-from toolkit.sim.standin.words import split, stem, stems
+from toolkit.sim.standin.values import suits
+from toolkit.sim.standin.words import parsed, split, stem, stems
 from toolkit.turns import Call, Result
-
-_TYPES = {"string": (str, int), "integer": (int,), "number": (int, float), "boolean": (bool,)}
 
 
 def first_steps(steps: list[Step], forms: list[Form], text: str) -> list[Step]:
@@ -22,9 +22,8 @@ def first_steps(steps: list[Step], forms: list[Form], text: str) -> list[Step]:
     for form in forms:
         gives = stems(f"{form.name} {form.description}")
         takes = [stems(slot.name) for slot in form.slots]
-        reads = split(form.name)[0] in lexicon.FILLER | {"lookup", "search"}
         if (
-            reads
+            form.looks_up
             and form not in planned
             and any(w and w <= gives and w not in takes for w in wanted)
         ):
@@ -47,12 +46,12 @@ def from_results(slots: list[Slot], made: list[tuple[Call, Result]]) -> Row:
     row: Row = {}
     for call, result in reversed(made):
         context = stems(call.name)
-        for key, value in _fields(wording.parsed(result.content), call.name):
+        for key, value in _fields(parsed(result.content), call.name):
             name = set(map(stem, split(key)))
             for slot in slots:
                 wanted = set(map(stem, split(slot.name)))
                 named = name <= wanted <= name | context or wanted <= name
-                if named and _suits(slot, value):
+                if named and suits(value, slot):
                     text = type_of(slot.schema) == "string" and not slot.many
                     row.setdefault(slot.path, as_text(value) if text else value)
     return row
@@ -65,12 +64,3 @@ def _fields(value: Any, key: str) -> Iterator[tuple[str, Any]]:
             yield from _fields(item, name)
     elif isinstance(value, list) and value and isinstance(value[0], dict):
         yield from _fields(value[0], key)
-
-
-def _suits(slot: Slot, value: Any) -> bool:
-    if slot.many != isinstance(value, list):
-        return False
-    return all(
-        item in slot.options if slot.options else type(item) in _TYPES.get(type_of(slot.schema), ())
-        for item in (value if slot.many else [value])
-    )

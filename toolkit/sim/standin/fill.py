@@ -1,30 +1,20 @@
 """Filling a schema from a text. The best offer goes first, and each word is used once."""
 
-import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import reduce
-from itertools import islice, product
-from typing import Any
+from itertools import combinations, islice, product
 
-from toolkit.jsontext import Json, as_dict, as_list, as_text
+from toolkit.jsontext import Json, as_dict
 from toolkit.sim.standin import lexicon, passages
+from toolkit.sim.standin.build import Row, build
 from toolkit.sim.standin.mentions import Mention, cut, find
 from toolkit.sim.standin.offers import ENOUGH, Offer, offers
-from toolkit.sim.standin.slots import (
-    MAX_DEPTH,
-    Path,
-    Slot,
-    is_nullable,
-    options_of,
-    read_slots,
-    resolve,
-    type_of,
-    without_examples,
-)
-from toolkit.sim.standin.words import related, split, stem, stems
+from toolkit.sim.standin.series import family, series
+from toolkit.sim.standin.slots import Slot, read_slots, resolve, without_examples
+from toolkit.sim.standin.values import is_valid
+from toolkit.sim.standin.words import ACTIONS, related, split, stem, stems
 
-Row = dict[Path, Any]
+Taken = dict[Slot, list[Offer]]
 
 MAX_CALLS = 128
 SENTENCES = r"(?<!\b[A-Z])(?<!\b[DM]r)(?<!\bSt)[.!?]+(?:\s+|$)|\n"
@@ -33,10 +23,10 @@ _RECORD_BREAKS = (
     r"\n",
     rf"{SENTENCES}|;",
     rf"{SENTENCES}|;|,? (?:and|then|while|but) ",
-    rf"{SENTENCES}|;|,? (?:and|then|while|but) |, ",
+    rf"{SENTENCES}|;|,? (?:and|then|while|but) |(?<=\)), |, (?=[A-Z])",
+    rf"{SENTENCES}|;|,? (?:and|then|while|but) |[,:] ",
 )
-_CONJUNCTION = r"\b(?:and|or|vs|versus|than|plus)\b|&"
-_PLAIN_KINDS = {"opener": "name", "caps": "name", "word": "name", "known": "name", "code": "name"}
+_MAX_LISTS_DEEP = 2
 
 
 @dataclass(eq=False)
@@ -47,7 +37,8 @@ class Form:
     description: str
     schema: Json
     root: Json
-    extracts: bool = False  # the text is known to be about this form, so optional slots need no cue
+    strict: bool = False
+    extracts: bool = False  # the text is known to be about this form, so no slot needs a cue
     depth: int = 0
     slots: list[Slot] = field(init=False)
 
@@ -57,169 +48,129 @@ class Form:
         self.slots = list(read_slots(self.schema, self.root, self.name))
         self.named = {stem(word) for word in split(self.name) if word.isalpha()}
         self.own = self.named | stems(" ".join(" ".join(slot.path) for slot in self.slots))
+        self.looks_up = not lexicon.LOOKUPS.isdisjoint(split(self.name)[:1])
         self.known = related(self.named) | stems(self.description)
 
     def lacking(self, row: Row) -> list[Slot]:
         return [slot for slot in self.slots if slot.required and slot.path not in row]
 
+    def arguments(self, row: Row) -> Json:
+        return as_dict(build(self.schema, self.root, row))
+
+    def row_of(self, arguments: Json) -> Row:
+        row = {
+            s.path: reduce(lambda v, k: as_dict(v).get(k), s.path, arguments) for s in self.slots
+        }
+        return {path: value for path, value in row.items() if value is not None}
+
     def rows(self, text: str) -> list[Row]:
         """One row for each call that the text asks for."""
-        rows = self._records(text, as_calls=True)
-        if len(rows) < 2:
-            return self.spread(self.read(text))
-        return [rows[0] | row if self.lacking(row) else row for row in rows]
+        records = self._records(text, as_calls=True)
+        if len(records) < 2:
+            return spread(self.read(text))
+        rows = [row for taken in records for row in spread(taken)]
+        # What is said once, in the first or the last, holds for the others too.
+        return [rows[-1] | rows[0] | row if self.lacking(row) else row for row in rows]
 
-    def read(self, text: str, wanted: list[Slot] | None = None) -> dict[Slot, list[Offer]]:
+    def read(self, text: str, wanted: list[Slot] | None = None) -> Taken:
         """The offers taken for each slot. `wanted` are slots that the text is known to be about."""
-        mentions = find(text, self.own, self.known)
+        if "_" in self.name:
+            text = text.replace(self.name, " " * len(self.name))
         slots = self.slots if wanted is None else wanted
+        mentions = find(text, self.own, self.known)
         made = [offer for slot in slots for offer in offers(slot, text, mentions)]
         made += [offer for slot in slots for offer in passages.announced(slot, text, slots)]
-        taken: dict[Slot, list[Offer]] = {}
-        for slot in slots:
-            if slot.kind == "object" and slot.many and (records := self._list(slot, text)):
-                taken[slot] = records
+        made = [o for o in made if not self.strict or is_valid(o.value, o.slot)]
+        lists = [slot for slot in slots if slot.kind == "object" and slot.many]
+        taken: Taken = {}
         used: list[Mention] = []
-        for offer in sorted(made, key=_rank):
-            if offer.slot in taken or not _is_enough(offer, wanted is not None, self.extracts):
+        for offer in sorted(made, key=lambda o: (-o.score - o.slot.required, o.mention.start)):
+            if offer.slot in taken or offer.score < self._needed(offer, bool(wanted), bool(lists)):
                 continue
             if chosen := passages.clipped(offer, used, text):
                 taken[offer.slot] = [chosen]
                 used.append(chosen.mention)
-        for slot, found in taken.items():
-            if slot.kind != "object":
-                found[:] = _series(found[0], [o for o in made if o.slot is slot], used, text)
-        asking = self.own | {stem(lead) for slot in taken for lead in slot.leads}
+        _untangle(taken, made)
+        for slot, (first,) in taken.items():
+            taken[slot] = series(first, made, used, text)
+            used += [offer.mention for offer in taken[slot]]
+        taken |= {
+            s: found for s in lists if s not in taken and (found := self._list(s, text, used))
+        }
+        asking = self.own | stems(self.description) | related(self.named & ACTIONS)
+        asking |= {stem(lead) for slot in taken for lead in slot.leads}
         for slot in slots:
-            needed = slot.required or slot.kind == "query"
+            needed = slot.required or slot.kind == "query" or self.extracts
             if needed and slot not in taken and (rest := passages.rest(slot, text, used, asking)):
                 taken[slot] = [rest]
                 used.append(rest.mention)
         return taken
 
-    def spread(self, taken: dict[Slot, list[Offer]]) -> list[Row]:
-        """Several values make a list where the slot takes one, and several calls elsewhere."""
-        columns = []
-        for slot, found in taken.items():
-            values = [offer.value for offer in found]
-            columns.append([values] if slot.many else values)
-        paths = [slot.path for slot in taken]
-        return [dict(zip(paths, row, strict=True)) for row in islice(product(*columns), MAX_CALLS)]
+    def _needed(self, offer: Offer, wanted: bool, beside_records: bool) -> float:
+        """An optional slot takes a value only on a cue, or one that could be nothing else."""
+        if wanted:
+            return -ENOUGH
+        if beside_records and offer.mention.kind in ("number", "word"):
+            return 2.5 * ENOUGH
+        is_due = offer.slot.required or self.extracts or offer.slot.kind == "enum"
+        return ENOUGH if is_due else 2 * ENOUGH
 
-    def first(self, text: str) -> Row:
-        return self.spread(self.read(text))[0]
-
-    def row_of(self, arguments: Json) -> Row:
-        values = {
-            s.path: reduce(lambda v, k: as_dict(v).get(k), s.path, arguments) for s in self.slots
-        }
-        return {path: value for path, value in values.items() if value is not None}
-
-    def _list(self, slot: Slot, text: str) -> list[Offer]:
-        if self.depth > MAX_DEPTH // 3:
+    def _list(self, slot: Slot, text: str, used: list[Mention]) -> list[Offer]:
+        if self.depth >= _MAX_LISTS_DEEP:
             return []
-        record = Form(
-            f"{self.name} {slot.name}",
-            self.description,
-            slot.schema,
-            self.root,
-            True,
-            self.depth + 1,
-        )
-        whole = Mention("records", text, 0, 0)
-        rows = record._records(text, as_calls=False)
-        return [Offer(0, 0, slot, whole, record.arguments(row)) for row in rows]
+        for mention in used:
+            text = text[: mention.start].ljust(mention.end) + text[mention.end :]
+        about = f"{self.description} {' '.join(other.name for other in self.slots)}"
+        name = f"{self.name} {slot.name}"
+        record = Form(name, about, slot.schema, self.root, self.strict, True, self.depth + 1)
+        rows = [row for taken in record._records(text, as_calls=False) for row in spread(taken)]
+        return [Offer(0, slot, Mention("record", "", 0, 0), record.arguments(row)) for row in rows]
 
-    def _records(self, text: str, as_calls: bool) -> list[Row]:
-        """Split the text in the way that gives the most records that stand by themselves."""
-        best: list[Row] = []
+    def _records(self, text: str, as_calls: bool) -> list[Taken]:
+        """Split the text in the way that gives the most values in records that stand alone."""
+        best: list[Taken] = []
         for spans in dict.fromkeys(tuple(cut(text, breaks)) for breaks in _RECORD_BREAKS):
-            rows = []
-            for piece in (text[start:end] for start, end in spans[: MAX_CALLS * 2]):
-                filled = self.spread(taken := self.read(piece))
-                plain = [slot for slot in taken if slot.kind not in passages.KINDS]
-                restated = self.named & stems(piece) and not self.lacking(filled[0])
-                if as_calls and (restated or len(plain) > 1):
-                    rows += filled
-                elif not as_calls and len(taken) >= min(2, len(self.slots)):
-                    rows += filled
-            # Pieces with different slots are parts of one record.
-            if as_calls and any(
-                len(row.keys() & rows[0].keys()) < min(2, len(row)) for row in rows
-            ):
-                continue
-            if self._worth(rows) > self._worth(best):
-                best = rows
-        if as_calls and best and self.lacking(best[0]):
-            best[0] = best[-1] | best[0]
+            pieces = [text[start:end] for start, end in spans[: 2 * MAX_CALLS]]
+            read = [(piece, self.read(piece)) for piece in pieces]
+            records = [taken for piece, taken in read if self._stands_alone(piece, taken, as_calls)]
+            # Pieces that fill different slots, or with other kinds of word, are parts of one call.
+            shapes = [{(s, family(found[0].mention)) for s, found in r.items()} for r in records]
+            alike = all(len(shape & shapes[0]) >= min(2, len(shape)) for shape in shapes)
+            if (alike or not as_calls) and _worth(records) > _worth(best):
+                best = records
         return best
 
-    def _worth(self, rows: list[Row]) -> tuple[int, int]:
-        return sum(map(len, rows)), -len(rows)
-
-    def arguments(self, row: Row) -> Json:
-        return as_dict(_build(self.schema, self.root, row, ()))
-
-
-def _rank(offer: Offer) -> tuple[float, int]:
-    return -(offer.score + offer.slot.required), offer.mention.start
+    def _stands_alone(self, piece: str, taken: Taken, as_calls: bool) -> bool:
+        if not as_calls:
+            return len(taken) >= min(2, len(self.slots)) > 0
+        required = {slot for slot in self.slots if slot.required}
+        restated = self.named & stems(piece) and required and required <= taken.keys()
+        return bool(restated) or sum(slot.kind not in passages.KINDS for slot in taken) > 1
 
 
-def _is_enough(offer: Offer, wanted: bool, extracts: bool) -> bool:
-    """An optional slot is filled only on a cue, or by a value that could be nothing else."""
-    if wanted:
-        return offer.score >= 0
-    if offer.slot.required or extracts:
-        return offer.score >= ENOUGH
-    return offer.score >= 2 * ENOUGH or (offer.slot.kind == "enum")
+def _untangle(taken: Taken, made: list[Offer]) -> None:
+    """Swap two slots' values where that scores more, or as much and puts them in the text's order."""
+    by_place = {(offer.slot, offer.mention): offer for offer in made}
+    for one, other in combinations(sorted(taken, key=[o.slot for o in made].index), 2):
+        (first,), (second,) = taken[one], taken[other]
+        swapped = by_place.get((one, second.mention)), by_place.get((other, first.mention))
+        if swapped[0] and swapped[1] and min(swapped[0].score, swapped[1].score) >= ENOUGH:
+            gain = swapped[0].score + swapped[1].score - first.score - second.score
+            if gain > 0.01 or (gain > -0.01 and second.mention.start < first.mention.start):
+                taken[one], taken[other] = [swapped[0]], [swapped[1]]
 
 
-def _series(first: Offer, made: list[Offer], used: list[Mention], text: str) -> list[Offer]:
-    """Extend a value to the series that it stands in: "Oslo, Rome and in Paris"."""
-
-    def kind(offer: Offer) -> str:
-        return _PLAIN_KINDS.get(offer.mention.kind, offer.mention.kind)
-
-    def joins(left: Offer, right: Offer) -> bool:
-        gap = text[left.mention.end : right.mention.start]
-        extra = set(split(re.sub(_CONJUNCTION, ",", gap)))
-        allowed = lexicon.DETERMINERS | lexicon.PREPOSITIONS | {*",#$€£%", "also", "then"}
-        return "," in extra and all(w in allowed or stem(w) in first.slot.labels for w in extra)
-
-    free = [o for o in made if kind(o) == kind(first) and not any(map(o.mention.overlaps, used))]
-    if first.mention.text[:1].isupper() and first.mention.kind != "option":
-        free = [offer for offer in free if not offer.mention.text.islower()]
-    series = [first]
-    for offer in sorted(free, key=lambda o: (abs(o.mention.start - first.mention.start), -o.score)):
-        if joins(series[-1], offer):
-            series.append(offer)
-        elif joins(offer, series[0]):
-            series.insert(0, offer)
-    said = text[series[0].mention.start : series[-1].mention.end]
-    # "Paris, France" is one place.
-    if len(series) == 2 and not first.slot.many and not re.search(_CONJUNCTION, said):
-        return [first]
-    used += [offer.mention for offer in series]
-    return series
+def _worth(records: list[Taken]) -> tuple[int, int]:
+    values = sum(len(found) for taken in records for found in taken.values())
+    return values, -sum(len(spread(taken)) for taken in records)
 
 
-def _build(given: Any, root: Json, row: Row, path: Path) -> Any:
-    """The value at `path`. What the schema demands and the row lacks is null, default or blank."""
-    if path in row:
-        return row[path]
-    schema = resolve(given, root)
-    started = not path or any(key[: len(path)] == path for key in row)
-    if not started and (is_nullable(given) or "default" in schema):
-        return None if is_nullable(given) else schema["default"]
-    if options := options_of(schema):
-        return options[0]
-    if type_of(schema) != "object":
-        blanks = {"array": [], "boolean": False, "string": ""}
-        return blanks.get(type_of(schema), schema.get("minimum", 0))
-    fields = as_dict(schema.get("properties")) if len(path) < MAX_DEPTH else {}
-    mentioned = {key[len(path)] for key in row if key[: len(path)] == path}
-    return {
-        name: _build(inner, root, row, (*path, name))
-        for name, inner in fields.items()
-        if name in mentioned or name in as_list(schema.get("required"))
-    }
+def spread(taken: Taken) -> list[Row]:
+    """Several values make a list where the slot takes one, and several calls elsewhere."""
+    columns = []
+    for slot, found in taken.items():
+        values = [offer.value for offer in found]
+        is_list = slot.many and found[0].mention.kind != "literal"
+        columns.append([values] if is_list else values)
+    paths = [slot.path for slot in taken]
+    return [dict(zip(paths, row, strict=True)) for row in islice(product(*columns), MAX_CALLS)]

@@ -42,8 +42,20 @@ FILLER = (
     check let make take takes put go going come help try use work say says ask mind kindly quick
     quickly able whether given specific specified new actually instead exactly roughly moment
     outside information info detail details data called named plus versus vs compare extract
-    following next back down well mine ours long far soon later ago""")
+    following next back down well mine ours long far soon later ago call reply answer respond tool tools
+    keep meant works lives based whats hows wheres im pls plz thx rn atm asap btw lately recently
+    usually normally probably maybe approximately away ever never always enough left remaining""")
 )
+# Everyday verbs and adjectives. They are values only after a word such as "the" or "for".
+EVERYDAY = _set("""add apply arrive bad begin best better big bring buy came carry change cheap
+    choose contain cost cover drive drove due early eat end enter expect feel felt figure finish
+    fit found free full gave goes gone good grab great grow happen hear heard high hold include
+    large last late latest leave live lose lost love low made mean meet miss move offer open pay
+    pick plan play prefer pull read ready recommend remember require run safe said saw seem seen
+    sell send sent set short sit small sold spend spent stand start stay still stop suggest sure
+    taken talk think thought told took travel turn visit wait walk watch went win won worth""")
+# The word after one of these is a verb.
+SUBJECTS = _set("i we you he she they who how i'd i'll i'm we're please")
 # Words that may stand between a label and its value: "the city is Oslo", "order no. 7".
 LINKS = DETERMINERS | _set(": = # - is are was be of to at as called named number no id set")
 # Lower-case words that stand inside a name.
@@ -52,6 +64,29 @@ PARTICLES = _set("de da del la van von upon")
 ACTIONS = _set("""add book buy cancel close create delete pay post refund remove reserve restart
     schedule send set transfer update write""")
 
+LOOKUPS = _set("get fetch find check look lookup search retrieve list show read")
+
+# Shapes and phrases that stand for a word: an SQL statement says "sql" without using the word.
+IMPLIED = {
+    "sql": r"\bselect\s.{1,300}\sfrom\b|\b(insert into|delete from|drop table|update \w+ set)\b",
+    "url": r"://",
+    "calculate": r"\d ?[+*×^] ?[\d(]|\d (-|/|plus|minus|times|divided by) [\d(]|% of \d",
+    "add": r"\d ?\+ ?\d",
+    "subtract": r"\d - \d",
+    "multiply": r"\d ?[*×] ?\d|\d x \d",
+    "divide": r"\d / \d",
+    "convert": r"\d ?°?[a-z]+( [a-z]+)? (in|to|into) [a-z]+\W*$|how many \w+ (is|are|in) \d",
+    "currency": r"\b(usd|eur|gbp|jpy|aud|cad|chf|inr|dollars|euros|yen)\b",
+    "howto": r"\bhow (do|can|should) (i|we)\b|\bhow to\b",
+    "price": r"\bhow much (is|are|for)\b",
+    "status": r"\bwhere('s| is)\b|\b(up|down)\?",
+    "distance": r"\bhow far\b",
+    "count": r"\bhow many\b",
+    "translate": r"\byou say\b|\b(in|to|into) (french|german|spanish|italian|japanese|chinese)\b",
+    "send": r"^(please )?(tell|let) (?!me|us)",
+    "create": r"\bnew\b",
+}
+
 SYNONYMS = _groups("""
     weather forecast temperature rain sunny snow hot cold warm hotter colder warmer umbrella windy humid |
     status state health healthy running alive ready progress | time clock | date day today |
@@ -59,21 +94,22 @@ SYNONYMS = _groups("""
     stock inventory available availability left | convert conversion exchange change |
     calculate calculator calc compute evaluate arithmetic math maths expression |
     add sum plus total | subtract minus difference | multiply times product | divide quotient |
-    average mean | count many | search lookup query google | web online internet news |
+    average mean | search lookup query google | web online internet news |
     docs documentation document manual handbook guide faq knowledge policy howto |
-    send email mail message text notify sms tell | book reserve reservation |
+    send email mail message text notify sms | book reserve reservation |
     schedule book arrange appointment meeting event calendar | remind reminder |
-    create add open file log record save make new raise register | update change edit modify set |
-    set turn switch adjust dim put | delete remove erase drop | cancel stop |
+    alarm wake |
+    create add open file log record save raise register | update change edit modify set |
+    set turn switch adjust dim | delete remove erase drop | cancel stop |
     restart reboot bounce | buy order purchase | transfer send move pay wire |
-    track tracking parcel package shipment delivery | translate translation say |
+    track tracking parcel package shipment delivery | 
     define definition meaning mean dictionary | validate valid verify validity |
-    distance far | route directions | flight fly | hotel stay room | recipe cook bake dish |
+    route directions | flight fly | hotel stay room | recipe cook bake dish |
     song music play track listen | movie film | user customer account member client |
     employee staff | ticket issue bug | task todo | balance money funds | read open contents |
     nutrition calories protein | population inhabitants people | loan mortgage borrow |
     dice die roll | summarise summarize summary | dose dosage | light lamp | url link website page |
-    thermostat heating | picture image photo | positive love great excellent happy |
+    thermostat heating degrees | picture image photo | positive love great excellent happy |
     negative hate terrible awful broken disappointed""")
 
 # What a text argument holds, by a word in its name.
@@ -82,9 +118,10 @@ KINDS = _table("""
     path: path file filename filepath directory dir folder |
     date: date day deadline due birthday dob checkin checkout month | time: time |
     moment: when datetime timestamp |
-    place: city location place country town region destination origin address station airport
-        street timezone |
-    person: person author artist user username customer recipient employee patient owner assignee
+    place: city location place country town region destination origin station airport timezone
+        county |
+    address: address street |
+    person: person author artist customer recipient employee patient owner assignee
         attendee guest contact player student sender |
     code: id number code sku ticker symbol isbn reference ref key zip postcode phone version plate |
     measure: duration dose dosage quantity amount | expression: expression expr formula equation |
@@ -101,22 +138,24 @@ LEADS = _table("""
     to target: in | min minimum: over above least from between more |
     max maximum budget limit: under below most within less | due deadline: by |
     namespace cluster project repo environment env folder bucket room warehouse channel: in on |
-    place: in at near for of to around | person: for to with by from of | date moment: on for |
+    place address: in at near for of to around | person: for to with by from of | date moment: on for |
     time moment: at | author artist director: by | subject topic query: about regarding on |
     query: for | title name: called titled named | reason: because |
-    limit num count top n k results: top first last latest best |
-    party guests people size servings seats passengers: for | age: aged is""")
+    limit num count top n k results quantity qty length size days: top first last latest best |
+    party guests people size servings seats passengers: for | age: aged is |
+    job profession occupation role: as a an old | company employer: at for | item product: NUMBER""")
 
 # Words that stand beside a value, on either side.
 NEIGHBOURS = _table("""
     amount price cost bill total budget principal salary income subtotal: $ € £ dollars euros pounds
         usd eur gbp |
     percent percentage pct rate tip discount interest: % percent | age: years old |
-    weight mass: kg kilos kilograms lb lbs pounds g grams weigh | height: cm m metres meters tall |
-    distance length radius: km kilometres kilometers miles m metres meters long | width: wide |
+    weight mass: kg kilos kilograms lb lbs pounds g grams weigh | height: cm m metres meters tall high |
+    distance length radius: km kilometres kilometers miles m metres meters long |
+    width: wide across | depth: deep |
     duration time term period: seconds minutes min hours days weeks months years |
     party guests people passengers servings attendees: people persons guests adults |
-    temperature temp: degrees ° | limit num count top n k max: results items hits rows lines |
+    temperature temp: degrees ° | limit num count top n k max: results items hits rows lines times |
     quantity qty: x units copies | lat: latitude | lon lng: longitude | sides: sided""")
 
 # Other spellings of a value, for enums and for arguments that ask for a code.

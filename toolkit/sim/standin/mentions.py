@@ -20,14 +20,17 @@ _SHAPES = {
     "email": r"(?<![\w.+-])[\w.+-]+@[\w-]+(?:\.[\w-]+)+",
     "date": rf"\b(?i:\d{{4}}-\d\d-\d\d(?:T[\d:]+Z?)?|\d\d?/\d\d?/\d{{2,4}}"
     rf"|(?:{_DAY} (?:of )?(?:{_MONTH})|(?:{_MONTH})\.? {_DAY})(?:,? \d{{4}})?"
+    rf"|(?:(?<=in )|(?<=for ))(?:{'|'.join(lexicon.MONTHS)})(?: \d{{4}})?"
+    r"|(?:this|last|next) (?:week|weekend|month|quarter|year|morning|afternoon|evening)"
     rf"|today|tonight|tomorrow|yesterday|(?:next )?(?:{'|'.join(lexicon.WEEKDAYS)}))\b",
     "time": r"\b(?i:\d\d?(?:[:.]\d\d)? ?[ap]m|\d\d?:\d\d(?::\d\d)?|noon|midnight)\b",
     "path": r"(?<![\w/.-])(?:[A-Z]:\\\S*\w|(?:~|\.\.?)?/[\w./-]*[\w/]"
     r"|[^\W\d][\w.-]*/[\w./-]*[\w/]|[\w-]{2,}(?:\.[\w-]+)*\.[a-z]\w{0,4}\b)",
     "street": r"\b\d+[A-Za-z]? (?:[A-Z]\w+ ){1,3}(?:Street|St|Road|Rd|Avenue|Ave|Lane|Drive|Way)\b",
     "digits": r"\+\d[\d ()-]{5,20}\d|\b\d{2,4}(?: \d{3,4}){2,}\b|\b\d+(?:\.\d+){2,}\b",
-    "number": r"(?<![\w.])-?(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:k\b| (?:thousand|million)\b)?"
-    r"(?=(?:[a-z]{1,4}|[CF])?(?![\w]|[-.:]\d|-[A-Z]))"
+    "number": r"(?:(?<![\w.])-?|(?<=\dx))(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:k\b| (?:thousand|million)\b)?"
+    r"(?=x\d|(?:[a-z]{1,4}|[CF])?(?![\w]|[-.:]\d|-[A-Z]))"
+    r"|\b(?:half )?an?(?= (?:minute|hour|day|night|week|month|year)\b)"
     rf"|\b(?i:(?:{_COUNT})(?:(?:[ -]|(?<=hundred) and )(?:{_COUNT}))*)\b",
     "code": r"[#@][^\W\d][\w-]*|\b(?=[\w.:-]{0,60}?[\d_]\w*)\w+(?:[-.:]\w+)*",
     "word": r"[^\W\d_]+(?:[-'’&][^\W\d_]+)*(?:\+\+)?",
@@ -35,6 +38,7 @@ _SHAPES = {
 _SHAPE = re.compile("|".join(f"(?P<{kind}>{shape})" for kind, shape in _SHAPES.items()), re.DOTALL)
 _INSIDE_NAME = re.compile(rf" (?:(?:of|of the|the|&|{'|'.join(lexicon.PARTICLES)}) )?")
 _SENTENCE_START = re.compile(r"(?:^|[.!?\n])[\s*-]*$")
+_EVERYDAY = frozenset(map(stem, lexicon.EVERYDAY))
 _OBJECTS = lexicon.DETERMINERS | {"me", "us", "up", "out", "if", "whether"}
 
 
@@ -92,10 +96,20 @@ def _kind_of_word(word: str, text: str, start: int, own: Set[str], known: Set[st
     if stem(word) in known:
         return "known"
     if word.islower():
-        return "code" if "-" in word else "word"
+        return "code" if "-" in word else "known" if _is_verb(word, text, start) else "word"
     # A capital says little at the start of a sentence: "Grab the forecast" names nobody.
     following = after(text, start + len(word))[:1]
-    return "" if _OBJECTS.intersection(following) or following == [":"] else "opener"
+    orders = _OBJECTS.intersection(following) or stem(word) in _EVERYDAY
+    return "" if orders or following == [":"] else "opener"
+
+
+def _is_verb(word: str, text: str, start: int) -> bool:
+    previous = "".join(before(text, start)[:1])
+    if previous in lexicon.DETERMINERS | lexicon.PREPOSITIONS - {"to"}:
+        return False
+    follows_be = previous in ("is", "are", "was", "were", "be", "been", "has", "have")
+    inflected = follows_be and word.endswith(("ed", "ing"))
+    return inflected or stem(word) in _EVERYDAY or previous in lexicon.SUBJECTS
 
 
 def _continues(last: Mention, gap: str, mention: Mention) -> bool:

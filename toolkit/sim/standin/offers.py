@@ -7,29 +7,38 @@ from typing import Any, NamedTuple
 
 from toolkit.jsontext import as_text
 from toolkit.sim.standin import lexicon
-from toolkit.sim.standin.mentions import Mention, after, before
-from toolkit.sim.standin.slots import Slot
-from toolkit.sim.standin.values import value_of
-from toolkit.sim.standin.words import TOKEN, related, split, spoken, stem, stems
+from toolkit.sim.standin.mentions import QUOTED, Mention, after, before
+from toolkit.sim.standin.slots import Slot, type_of
+from toolkit.sim.standin.values import is_valid, suits, value_of
+from toolkit.sim.standin.words import TOKEN, parsed, related, split, spoken, stem, stems
 
 # How well each kind of mention suits each kind of slot. An offer needs ENOUGH with its cue added,
 # so a mention that scores less here is taken only when a neighbouring word points to it.
 ENOUGH = 2
-_NAMES = {"quoted": 3, "name": 3, "caps": 2.5, "opener": 2}
+_NAMES = {"quoted": 3, "name": 3, "caps": 3, "opener": 2}
 _FITS: dict[str, dict[str, float]] = {
     "number": {"number": 3, "digits": 2},
     "email": {"email": 6},
     "url": {"url": 6, "path": 3, "quoted": 2},
     "path": {"path": 6, "quoted": 3, "url": 2, "code": 2, "caps": 2, "word": -1, "name": 0},
-    "date": {"date": 5, "name": -1},
+    "date": {"date": 5, "name": -1, "number": -0.5},
     "time": {"time": 5, "moment": 5.5, "date": 2},
     "moment": {"moment": 6, "date": 5, "time": 5},
     "sql": {"sql": 6, "quoted": 5},
     "measure": {"number": 3},
-    "place": _NAMES | {"street": 3.5, "word": 0, "code": 0, "path": 2, "number": -2},
-    "person": _NAMES | {"email": 4, "code": 2, "word": 0, "number": -2},
-    "code": {"code": 4, "digits": 4, "caps": 3.5, "quoted": 3, "number": 2, "name": 0, "word": -2},
-    "expression": {"quoted": 4, "code": 2},
+    "address": _NAMES | {"street": 6, "word": 0},
+    "place": _NAMES | {"street": 2, "word": 0, "code": 0, "path": 2, "number": -2},
+    "person": _NAMES | {"email": 4, "code": 2, "path": 2, "word": 0, "number": -2},
+    "code": {
+        "code": 4,
+        "digits": 4,
+        "caps": 3.5,
+        "quoted": 3,
+        "number": 2,
+        "name": 0,
+        "word": -1.5,
+    },
+    "expression": {"quoted": 4, "code": 2, "caps": 2, "name": 2},
     "query": {"quoted": 5, "sql": 5},
     "prose": {"quoted": 5},
     "thing": _NAMES
@@ -39,25 +48,41 @@ _FITS: dict[str, dict[str, float]] = {
 _SUM = re.compile(
     r"(?:[a-z]{0,6}\(|-)*\d[\d.,]*\)*(?: ?(?:\*\*|[-+*/^%×]) ?(?:[a-z]*\(|-)*[\d.]*\d\)*)+"
 )
+_NAME_PARTS = {"first name": 0, "given name": 0, "last name": -1, "surname": -1}
+_NOUN_MARKS = lexicon.DETERMINERS | lexicon.PREPOSITIONS
 _OWNED = lexicon.DETERMINERS - {"the"}
 
 
 class Offer(NamedTuple):
     score: float
-    cue: float
     slot: Slot
     mention: Mention
     value: Any
 
 
 def offers(slot: Slot, text: str, mentions: list[Mention]) -> Iterator[Offer]:
+    yield from _assigned(slot, text)
     if slot.kind == "boolean":
         yield from _switches(slot, text)
     for fit, mention, value in _candidates(slot, text, mentions):
         cue = cue_for(slot, text, mention)
         cue += 2 * (len(mention.text) > 1 and mention.text.lower() in split(slot.examples))
+        cue += 1.5 * (len(slot.name) > 3 and mention.text.lower()[1:].endswith(slot.name))
         if value is not None:
-            yield Offer(fit + cue, cue, slot, mention, value)
+            cue += ("pattern" in slot.schema and is_valid(value, slot)) * 3 - (
+                not is_valid(value, slot)
+            )
+            yield Offer(fit + cue, slot, mention, value)
+
+
+def _assigned(slot: Slot, text: str) -> Iterator[Offer]:
+    """A value given outright, as in `limit=5`."""
+    value = rf"{QUOTED}|\[[^=]*\]|{{[^=]*}}|[^\s,;]*[^\s,;.?]"
+    if found := re.search(rf"\b{re.escape(slot.name)} ?= ?({value})", text):
+        said = found[1].strip("\"'`")
+        given = said if type_of(slot.schema) == "string" and not slot.many else parsed(said)
+        if suits(given, slot):
+            yield Offer(20, slot, Mention("literal", said, *found.span()), given)
 
 
 def _candidates(
@@ -65,14 +90,26 @@ def _candidates(
 ) -> Iterator[tuple[float, Mention, Any]]:
     if slot.kind == "enum":
         yield from _options(slot, text)
+    if (part := _NAME_PARTS.get(spoken(slot.name))) is not None:
+        mentions = [_word_of(mention, part) for mention in mentions]
     if slot.kind == "expression":
         yield from ((6, Mention("sum", m[0], *m.span()), m[0]) for m in _SUM.finditer(text))
     fits = _FITS.get(slot.kind, {})
+    if slot.kind == "thing" and {"since", "until"} & slot.leads.keys():
+        fits = fits | {"moment": 4, "date": 3.5, "time": 3.5}
     for mention in [*mentions, *_moments(text, mentions)]:
         # "In my area" and "for a friend" name no place and no person.
         owned = slot.kind != "thing" and _OWNED.intersection(before(text, mention.start)[:1])
         if mention.kind in fits and not (owned and mention.kind == "word"):
             yield fits[mention.kind], mention, value_of(mention, slot, text)
+
+
+def _word_of(mention: Mention, number: int) -> Mention:
+    if mention.kind != "name":
+        return mention
+    word = mention.text.split()[number]
+    start = mention.end - len(word) if number else mention.start
+    return Mention("name", word, start, start + len(word))
 
 
 def _moments(text: str, mentions: list[Mention]) -> Iterator[Mention]:
@@ -88,8 +125,8 @@ def _options(slot: Slot, text: str) -> Iterator[tuple[float, Mention, Any]]:
     for option in slot.options:
         name = as_text(option)
         words = spoken(name).split() or split(name)
-        spellings = {tuple(map(stem, words)): 5.0 + len(words) / 10}
-        spellings |= {(stem(alias),): 4.5 for alias in lexicon.ALIASES.get(name.lower(), ())}
+        spellings = {tuple(map(stem, words)): 6.5 + len(words) / 10}
+        spellings |= {(stem(alias),): 6 for alias in lexicon.ALIASES.get(name.lower(), ())}
         spellings = {(word,): 3.0 for word in related(stems(name))} | spellings
         for spelling, fit in spellings.items():
             for at in (n for n, word in enumerate(said) if spelling and word == spelling[0]):
@@ -113,7 +150,7 @@ def _switches(slot: Slot, text: str) -> Iterator[Offer]:
             nearby = [word, *before(text, token.start())[:3]]
             nearby += after(text, token.end())[: 2 * (text[token.end() :][:1] in ":=")]
             value = lexicon.NEGATIONS.isdisjoint(nearby) and word != f"un{slot.name}"
-            yield Offer(fit, fit, slot, Mention("flag", word, *token.span()), value)
+            yield Offer(fit, slot, Mention("flag", word, *token.span()), value)
 
 
 def cue_for(slot: Slot, text: str, mention: Mention) -> float:
@@ -129,9 +166,25 @@ def cue_for(slot: Slot, text: str, mention: Mention) -> float:
     counts = mention.kind == "number"
     for distance, word in enumerate(following[: 1 + counts]):
         if weight := slot.labels.get(stem(word), 0):
-            label = max(label, weight + (0.5 if counts else -0.5) - distance)
+            label = max(
+                label + distance * weight / 4, weight + (0.5 if counts else -0.5) - distance
+            )
         if word in lexicon.FILLER or not word.isalpha():
             break
+    # A plain word is likelier to be a value after "the" or "for".
+    if mention.kind == "word" and not _NOUN_MARKS.isdisjoint(before(text, mention.start)[:1]):
+        lead = max(lead, 0.5)
     if following[:1] == ["to"] and "since" in slot.leads:
         lead = max(lead, 1)
-    return max(lead, label) + min(lead, label) / 2
+    return max(lead, label) + min(lead, label) / 2 + counts * _number_cue(slot, text, mention)
+
+
+def _number_cue(slot: Slot, text: str, mention: Mention) -> float:
+    previous = before(text, mention.start)
+    if previous[:1] == ["per"]:
+        return -3
+    if re.fullmatch(r"(19|20)\d\d", mention.text):
+        return 3 * bool(re.search(r"\b(year|season)\b", slot.about))
+    # "Find five cases" and "a 24 character password" give a size. "For 429 errors" does not.
+    asks = len(previous) < 2 or previous[0] in lexicon.FILLER - lexicon.PREPOSITIONS
+    return 1.0 * (asks and "top" in slot.leads and "".join(after(text, mention.end)[:1]).isalpha())

@@ -8,7 +8,7 @@ from toolkit.sim.standin import lexicon
 from toolkit.sim.standin.mentions import QUOTED, Mention
 from toolkit.sim.standin.offers import Offer
 from toolkit.sim.standin.slots import Slot
-from toolkit.sim.standin.words import TOKEN, is_filler, related, spoken, stem, stems
+from toolkit.sim.standin.words import TOKEN, is_filler, split, spoken, stem, stems
 
 KINDS = ("query", "prose", "expression")
 _SPEECH = r"\b(?:saying|(?:that|which) says|to say|(?:tell|telling|let) (?:him|her|them)(?: know)?)"
@@ -33,7 +33,13 @@ def announced(slot: Slot, text: str, slots: list[Slot]) -> Iterator[Offer]:
     for marker, score in markers.items():
         if found := re.search(rf"(?:{marker})\s+([^\s\"].*?)(?:{ends})", unquoted, re.I | re.S):
             mention = Mention("passage", text[slice(*found.span(1))], *found.span(1))
-            yield Offer(score, score, slot, mention, mention.text)
+            yield Offer(score, slot, mention, mention.text)
+
+
+def is_dictating(text: str, slots: list[Slot]) -> bool:
+    """Whether the text ends inside an unquoted message."""
+    offers = (offer for slot in slots for offer in announced(slot, text, slots))
+    return any(offer.score >= 8 and offer.mention.end == len(text) for offer in offers)
 
 
 def _label(slot: Slot) -> str:
@@ -51,26 +57,32 @@ def clipped(offer: Offer, used: list[Mention], text: str) -> Offer | None:
     )
 
 
-def rest(slot: Slot, text: str, used: list[Mention], own: Set[str]) -> Offer | None:
+def rest(slot: Slot, text: str, used: list[Mention], asking: Set[str]) -> Offer | None:
     """The longest free stretch, without the words that only ask for the tool."""
     if slot.kind not in KINDS:
         return None
-    asking = own | (related(own) if slot.kind == "prose" else set())
     edges = sorted([(0, 0), *((m.start, m.end) for m in used), (len(text), len(text))])
     found = []
     for (_, start), (end, _) in pairwise(edges):
         tokens = list(TOKEN.finditer(text, start, end))
         telling = [
-            token
-            for token in tokens
-            if token[0][0].isalnum() and not is_filler(token[0]) and stem(token[0]) not in asking
+            token for token in tokens if token[0][0].isalnum() and not _is_padding(token, asking)
         ]
         if telling:
-            tail = [token for token in tokens if token.start() >= telling[-1].end()]
-            if any(stem(token[0]) in own for token in tail) or end < len(text):
+            # "... in the docs" says where to look, and "... top" belongs to the next value.
+            tail = split(text[telling[-1].end() : end])
+            if end < len(text) or (tail[:1] and tail[0] in _JOINERS and stems(" ".join(tail))):
                 end = telling[-1].end()
             found.append(_trimmed(slot, text, telling[0].start(), end, False))
     return max(filter(None, found), key=lambda offer: len(stems(offer.value)), default=None)
+
+
+def _is_padding(token: re.Match[str], asking: Set[str]) -> bool:
+    word = token[0]
+    in_title = (
+        word.istitle() and len(word) > 1 and re.search(r"\w $", token.string[: token.start()][-2:])
+    )
+    return stem(word) in asking or (is_filler(word) and not in_title)
 
 
 def _trimmed(slot: Slot, text: str, start: int, end: int, dangling: bool) -> Offer | None:
@@ -81,4 +93,4 @@ def _trimmed(slot: Slot, text: str, start: int, end: int, dangling: bool) -> Off
     if not tokens:
         return None
     said = text[start : tokens[-1].end()]
-    return Offer(0, 0, slot, Mention("passage", said, start, tokens[-1].end()), said)
+    return Offer(0, slot, Mention("passage", said, start, tokens[-1].end()), said)

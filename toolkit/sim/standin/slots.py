@@ -7,7 +7,7 @@ from typing import Any
 
 from toolkit.jsontext import Json, as_dict, as_list, as_text, dicts
 from toolkit.sim.standin import lexicon
-from toolkit.sim.standin.words import related, spoken, stem, stems
+from toolkit.sim.standin.words import ACTIONS, related, spoken, stem, stems
 
 Path = tuple[str, ...]
 
@@ -109,11 +109,14 @@ def _slot(path: Path, schema: Json, root: Json, required: bool, topic: str) -> S
     description = without_examples(described)
     about = f"{' '.join(words)} {described}".lower()
     kind = _kind(schema, words, description.lower(), topic)
-    named = {stem(word) for word in words if len(word) > 1 and word not in lexicon.PREPOSITIONS}
+    named = {stem(word) for word in words if word != "a" and word not in lexicon.PREPOSITIONS}
     context = topic if set(words) <= {*_VAGUE, "id", "number", "title"} else ""
     roles = [*words, *spoken(" ".join(path[:-1])).split()]
     roles += {"source", "departure", "target", "destination"}.intersection(about.split())
     neighbours = {stem(word) for role in words for word in lexicon.NEIGHBOURS.get(role, ())}
+    for short, names in lexicon.ALIASES.items():
+        if set(words) & {short, *names} and kind == "number":
+            neighbours |= set(map(stem, [short, *names]))
     labels = (
         dict.fromkeys(stems(f"{description} {' '.join(path[:-1])}") - stems(topic), 2.0)
         | dict.fromkeys(stems(context), 2.5)
@@ -137,13 +140,16 @@ def _kind(schema: Json, words: list[str], description: str, topic: str) -> str:
         return _FORMATS[schema["format"]]
     head = [word for word in words if word not in _VAGUE][-1:]
     named = _kind_named(head) or _kind_named(words[:1] if "in" in words or "of" in words else [])
+    # The title of something new is free text. The title of something to look up is a name.
+    if head == ["title"] and not related(stems(spoken(topic).partition(" ")[0])) & ACTIONS:
+        return "thing"
     if named == "query" and "sql" in topic.lower():
         return "sql"
     hinted = next((kind for kind, hint in _HINTS.items() if re.search(hint, description)), "")
     if (named, hinted) in (("query", "sql"), ("time", "moment"), ("person", "email")):
         return hinted
-    if words[-2:] == ["email", "address"]:
-        return "email"
+    if named == "address" and len(words) > 1 and "street" not in words:
+        return _kind_named(words[:1]) or ("thing" if words[0] in ("ip", "mac") else named)
     described = _kind_named(spoken(description).split()[:3])
     return named or hinted or (described if described not in ("prose", "query") else "") or "thing"
 

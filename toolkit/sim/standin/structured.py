@@ -6,7 +6,7 @@ import re
 from toolkit.jsontext import Json, as_text
 from toolkit.sim.prompt import Prompt
 from toolkit.sim.standin.chain import from_results
-from toolkit.sim.standin.fill import Form
+from toolkit.sim.standin.fill import Form, spread
 from toolkit.sim.standin.slots import resolve, type_of
 from toolkit.sim.standin.words import is_filler
 from toolkit.turns import Call, Result
@@ -25,7 +25,7 @@ def answer(prompt: Prompt, text: str, made: list[tuple[Call, Result]], prose: st
     schema = {"properties": {"answer": root}, "required": ["answer"]} if wrapped else root
     form = Form("", "", schema, root, extracts=True)
     material = _INSTRUCTION.sub("", text if prompt.output else _KEYS.sub("", text))
-    row = form.first(material)
+    row = spread(form.read(material))[0]
     if not prompt.output:
         row = {path: _typed(value) for path, value in row.items()}
     spoken = [s for s in form.slots if s.name in _ANSWER_FIELDS and s.kind in ("prose", "thing")]

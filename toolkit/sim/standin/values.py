@@ -5,12 +5,43 @@ from contextlib import suppress
 from datetime import date, timedelta
 from typing import Any
 
+import jsonschema_rs
+
 from toolkit.sim.standin import lexicon
 from toolkit.sim.standin.mentions import Mention, after
 from toolkit.sim.standin.slots import Slot, type_of
 from toolkit.sim.standin.words import split, stem
 
 _DAYS_AHEAD = {"yesterday": -1, "today": 0, "tonight": 0, "tomorrow": 1}
+
+
+_BOUNDS = re.compile(r"(exclusiveM|m)(in|ax)(imum|Length)|multipleOf|pattern|enum")
+
+
+_TYPES = {
+    "string": (str, int),
+    "integer": (int,),
+    "number": (int, float),
+    "boolean": (bool,),
+    "object": (dict,),
+}
+
+
+def suits(value: Any, slot: Slot) -> bool:
+    """Whether a JSON value is of the slot's type."""
+    if slot.many != isinstance(value, list):
+        return False
+    return all(
+        item in slot.options if slot.options else type(item) in _TYPES.get(type_of(slot.schema), ())
+        for item in (value if slot.many else [value])
+    )
+
+
+def is_valid(value: Any, slot: Slot) -> bool:
+    bounds = {key: bound for key, bound in slot.schema.items() if _BOUNDS.fullmatch(key)}
+    with suppress(ValueError):
+        return not bounds or jsonschema_rs.is_valid(bounds, value)
+    return True
 
 
 def value_of(mention: Mention, slot: Slot, text: str) -> Any:
@@ -32,6 +63,8 @@ def value_of(mention: Mention, slot: Slot, text: str) -> Any:
 
 
 def _number(said: str) -> float:
+    if said.rpartition(" ")[2] in ("a", "an"):
+        return 0.5 if said.startswith("half") else 1.0
     total, part = 0.0, 0.0
     for word in split(said.replace(",", "")):
         if word in ("dozen", "hundred"):

@@ -3,23 +3,15 @@
 import re
 from typing import Any
 
-from toolkit.errors import ToolkitError
-from toolkit.jsontext import as_dict, as_text, loads
+from toolkit.jsontext import as_dict, as_text
 from toolkit.sim.standin import lexicon
 from toolkit.sim.standin.plan import Step
 from toolkit.sim.standin.slots import Slot
-from toolkit.sim.standin.words import listed, spoken
+from toolkit.sim.standin.words import listed, parsed, spoken
 from toolkit.turns import Call, Result
 
 MAX_ITEMS = 10
 MAX_CHARACTERS = 1500
-
-
-def parsed(text: str) -> Any:
-    try:
-        return loads(text)
-    except ToolkitError:
-        return text
 
 
 def report(call: Call, result: Result) -> str:
@@ -84,7 +76,9 @@ def _need(slot: Slot) -> str:
     return f'a value for "{name}"' if name in lexicon.FILLER or len(name) < 2 else f"the {name}"
 
 
-def no_tool(names: list[str]) -> str:
+def no_tool(text: str, names: list[str]) -> str:
+    if re.match(r"(?i)\W*(thank|cheers)", text):
+        return "You are welcome."
     if not names:
         return "I am a simulated model and can only answer from tools, and I may use none here."
     return (

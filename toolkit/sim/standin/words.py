@@ -3,13 +3,25 @@
 import re
 from collections.abc import Iterable
 from functools import lru_cache
+from typing import Any
 
+from toolkit.errors import ToolkitError
+from toolkit.jsontext import loads
 from toolkit.sim.standin import lexicon
 
+# How much of a user turn or an error result is read.
+MAX_TEXT = 4000
 TOKEN = re.compile(r"[^\W\d_]+(?:['’][a-z]+)?|\d+(?:\.\d+)?|[^\w\s]")
 _PLURAL = re.compile(r"(?<=[a-z]{2}[^sui])s$")
 _SUFFIX = re.compile(r"(?<=[a-z]{3})(ation|ition|ion|ing|ment|ied|ed|ate|ie|e|y)$")
 _CONTRACTION = re.compile(r"(n['’]t|['’][a-z]+)$")
+
+
+def parsed(text: str) -> Any:
+    try:
+        return loads(text)
+    except ToolkitError:
+        return text
 
 
 def split(text: str) -> list[str]:
@@ -50,4 +62,5 @@ def listed(items: list[str], last: str = "and") -> str:
     return f" {last} ".join(filter(None, (", ".join(items[:-1]), *items[-1:])))
 
 
+ACTIONS = frozenset(map(stem, lexicon.ACTIONS))
 _SYNONYMS = [frozenset(map(stem, group)) for group in lexicon.SYNONYMS]
