@@ -7,10 +7,13 @@ import asyncio
 import functools
 import json
 import os
+import warnings
 from collections.abc import Callable
 
 os.environ |= {"OPENAI_AGENTS_DISABLE_TRACING": "1", "LANGSMITH_TRACING": "false"}
 os.environ |= {"PYDANTIC_AI_NO_BANNER": "1", "OPENAI_API_KEY": "none", "ANTHROPIC_API_KEY": "none"}
+
+warnings.filterwarnings("ignore", "ChatOpenAI")  # chatlas warns about any base URL
 
 CHAT, RESPONSES, MESSAGES = "openai-chat", "openai-responses", "anthropic"
 NAME, MOST_ROUNDS = "canned", 1000
@@ -26,8 +29,8 @@ def sdk_client(api: str, url: str, asynchronous: bool = False):
 def as_async(fn: Callable) -> Callable:
     """Async libraries send a `def` tool to a thread pool; this spares them that."""
 
-    async def tool(**arguments):
-        return fn(**arguments)
+    async def tool(*values, **named):
+        return fn(*values, **named)
 
     return functools.update_wrapper(tool, fn)
 

@@ -77,10 +77,10 @@ def guard_keys(client: Any) -> None:
     secrets.remember(getattr(client, name, None) for name in _KEY_ATTRIBUTES)
 
 
-def request_options(client: Any, provider: str, body: Json) -> Json:
+def request_options(client: Any, provider: str, body: Json, given: Json) -> Json:
     """What the SDK's own `create` passes to `post`, besides the body."""
     if provider == "openai":
-        return {"security": {"bearer_auth": True}}
-    if body.get("stream") or client.timeout != sdk(provider).DEFAULT_TIMEOUT:
-        return {}
-    return {"timeout": client._calculate_nonstreaming_timeout(body["max_tokens"], None)}
+        return given | {"security": {"bearer_auth": True}}
+    if body.get("stream") or "timeout" in given or client.timeout != sdk(provider).DEFAULT_TIMEOUT:
+        return given
+    return given | {"timeout": client._calculate_nonstreaming_timeout(body["max_tokens"], None)}

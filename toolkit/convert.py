@@ -15,6 +15,7 @@ def convert(chat: Record, target: Wire) -> Record:
     systems = [chat.system] if chat.wire.SYSTEM and chat.system else []
     new_ids: dict[str, list[str]] = {}
     taken: set[str] = set()
+    after_built_in = False
     for turn in chat.turns:
         lost.update(f"a part of type {name!r}" for name in turn.opaque)
         if turn.role == "unknown":
@@ -28,7 +29,10 @@ def convert(chat: Record, target: Wire) -> Record:
             for old, new in zip(turn.calls, calls, strict=True):
                 new_ids[old.id].append(new.id)
                 lost["the kind of a free-text call (it became a function call)"] += old.free_text
-            results = [_carried(result, new_ids) for result in turn.results]
+            kept = [r for r in turn.results if r.call_id in new_ids or not after_built_in]
+            lost["the result of a built-in tool"] += len(turn.results) - len(kept)
+            after_built_in = any(name.endswith("_call") for name in turn.opaque)
+            results = [_carried(result, new_ids) for result in kept]
             entries += history.result_entries(target, results, ())
             calls = tuple(replace(call, free_text=False) for call in calls)
             entries += _spoken(replace(turn, calls=calls, notes=turn.notes + notes), target)

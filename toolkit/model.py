@@ -59,19 +59,21 @@ class Model:
         self.client = clients.connect(provider, script=script) if client is None else client
         clients.require_sync(self.client, provider)
         clients.guard_keys(self.client)
+        self.source: Source = "simulated" if self.client.base_url.host == sim.HOST else "live"
         self.stream, self._on_fragment = bool(stream or on_fragment), on_fragment
-        self._transport = {
-            new: options.pop(old) for old, new in _TRANSPORT.items() if old in options
-        }
-        extra = options.pop("extra_body", None) or {}
+        transport = {new: options.pop(old) for old, new in _TRANSPORT.items() if old in options}
+        options |= options.pop("extra_body", None) or {}
         defaults = self._wire.DEFAULTS | rules.request_defaults(api, self.name)
-        self._options: Json = plain(
-            defaults | (self._wire.STREAM if self.stream else {}) | options | extra
-        )
-
-    @property
-    def source(self) -> Source:
-        return "simulated" if self.client.base_url.host == sim.HOST else "live"
+        streaming = self._wire.STREAM if self.stream else {}
+        self._fields: Json = plain({"model": self.name} | defaults | streaming | options)
+        self._post_options = clients.request_options(self.client, provider, self._fields, transport)
+        self._built_in_tools = self._fields.pop("tools", None)
+        self._choices = {
+            force: self._wire.write_choice(*portable_choice(self._fields, force))
+            for force in (True, False)
+        }
+        self._fields.pop("tool_choice", None)
+        self._fields.pop("parallel_tool_calls", None)
 
     def vet(self, chat: Transcript) -> None:
         """Refuse a history that the service would refuse. Other servers have their own rules."""
@@ -113,20 +115,18 @@ class Model:
         return {"status": response.status_code, "body": dumps(body), "source": source}
 
     def _settings(self, chat: Transcript, tools: Registry) -> bytes:
-        fields: Json = {"model": self.name} | self._options
+        offered = tools.encoded(self.api) if len(tools) else b""
+        if self._built_in_tools:
+            offered = dumps(tools.schemas(self.api) + self._built_in_tools)
         last = chat.entries[-1].turn
         # Forced on every request, a tool would be called for ever.
         force = last.role != "assistant" and (last.role != "tool" or bool(last.text))
-        choice = self._wire.write_choice(*portable_choice(fields, force))
-        fields.pop("tool_choice", None)
-        fields.pop("parallel_tool_calls", None)
-        offered = tools.encoded(self.api) if len(tools) else b""
-        if built_in := fields.pop("tools", None):
-            offered = dumps(tools.schemas(self.api) + built_in)
+        # Without tools the services refuse a choice, which matters only if it was a forced one.
+        wanted = offered or self._choices[True] != self._choices[False]
+        fields = self._fields | (self._choices[force] if wanted else {})
         if system := chat.request_fields.get(self._wire.SYSTEM):
             fields[self._wire.SYSTEM] = system
-        forced = self._options.get("tool_choice") not in (None, "auto", "none")
-        return _joined(dumps(fields | choice if offered or forced else fields), offered)
+        return _joined(dumps(fields), offered)
 
     def _post(self, request: bytes) -> tuple[Any, Any]:
         """Send what `create` would, without its walk over the whole history and every tool."""
@@ -136,7 +136,7 @@ class Model:
         body = (
             {"content": request} if clients.is_plain(client, provider) else {"body": loads(request)}
         )
-        options = clients.request_options(client, provider, self._options) | self._transport
+        options = self._post_options
         if not self.stream:
             response = client.post(
                 self._wire.PATH, cast_to=httpx2.Response, options=options, **body

@@ -11,9 +11,10 @@ from toolkit.edits import edit_arguments, edit_result
 
 def stock(sku: str):
     """Count a product."""
-    return {"A1": "Error: is the product's name", "B2": "четыре"}[sku]
+    return STOCK[sku]
 
 
+STOCK = {"A1": "Error: is the product's name", "B2": "четыре"}
 TOOLS = Registry([stock])
 CALLS = [sim.call("stock", sku=sku) for sku in ("A1", "B2", "C3")]
 

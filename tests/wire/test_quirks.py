@@ -43,6 +43,7 @@ def talk(*replies, api="openai-chat"):
         ({"tool_calls": [call("", id="c1"), {"function": {"name": "echo"}}]}, ["none", "none"]),
         ({"function_call": call()["function"]}, ["a"]),
         ({"tool_calls": [], "content": "Done."}, []),
+        ({"function_call": {"name": "", "arguments": ""}, "content": "Done."}, []),
     ],
 )
 @pytest.mark.parametrize("finish", ["stop", "tool_calls", None])

@@ -26,11 +26,12 @@ def expected_calls(record):
         for event in events or [body]:
             for choice in (event.get("choices") or [])[:1]:
                 said = choice.get("delta") or choice.get("message") or {}
-                legacy = [{"function": said["function_call"]}] if said.get("function_call") else []
+                old = said.get("function_call") or {}
+                legacy = [{"function": old}] if old.get("name") else []
                 for piece in said.get("tool_calls") or legacy:
                     function = piece.get("function") or piece.get("custom") or {}
-                    if function.get("name"):
-                        calls.append([function["name"], ""])
+                    if function.get("name") or not calls:
+                        calls.append([function.get("name"), ""])
                     calls[-1][1] += function.get("arguments") or function.get("input") or ""
     elif record["api"] == "openai-responses":
         done = [e["item"] for e in events if e.get("type") == "response.output_item.done"]

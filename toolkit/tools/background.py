@@ -7,6 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from typing import Any
 
+from toolkit.tools import threads
+
 _loop: asyncio.AbstractEventLoop | None = None
 _lock = threading.Lock()
 
@@ -53,7 +55,7 @@ def _shared(stuck: asyncio.AbstractEventLoop | None = None) -> asyncio.AbstractE
 
 
 class _DaemonThreads(ThreadPoolExecutor):
-    """Python waits for a real pool at exit, so a hang in `asyncio.to_thread` would block it."""
+    """For `asyncio.to_thread`. The loop accepts only this class of executor."""
 
     def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
         future: Future[Any] = Future()
@@ -65,7 +67,7 @@ class _DaemonThreads(ThreadPoolExecutor):
             except BaseException as error:
                 future.set_exception(error)
 
-        threading.Thread(target=work, daemon=True).start()
+        threads.start(work)
         return future
 
 

@@ -5,14 +5,13 @@ import math
 import threading
 import traceback
 from collections.abc import Callable, Sequence
-from contextvars import copy_context
 from time import perf_counter
 from typing import Any
 
 from toolkit.errors import ToolError
 from toolkit.record import Pause
 from toolkit.secrets import sendable
-from toolkit.tools import encoding
+from toolkit.tools import encoding, threads
 from toolkit.tools.registry import Registry
 from toolkit.tools.tool import Tool
 from toolkit.turns import ERROR_PREFIX, Call, Result, Trace
@@ -83,7 +82,7 @@ class Batch:
 
 
 class _Job:
-    """One call on a daemon thread. A pool's thread would keep a hung tool's kernel alive."""
+    """One call, on a thread of its own."""
 
     def __init__(self, tool: Tool, call: Call) -> None:
         self._tool, self._call = tool, call
@@ -99,8 +98,7 @@ class _Job:
 
     def start(self) -> None:
         if self._once.acquire(blocking=False):
-            # The copied context sends a tool's prints to the cell that is running.
-            threading.Thread(target=copy_context().run, args=[self._work], daemon=True).start()
+            threads.start(self._work)
 
     def wait(self) -> bool:
         # In slices, because Windows cannot interrupt a wait.

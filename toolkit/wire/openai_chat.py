@@ -96,7 +96,7 @@ def read_reply(body: Any) -> base.Reply:
     if not isinstance(choice.get("message"), dict):
         raise base.not_a_reply(TITLE, body)
     message = choice["message"] | {"role": "assistant"}
-    if message.get("function_call") and not message.get("tool_calls"):
+    if as_dict(message.get("function_call")).get("name") and not message.get("tool_calls"):
         message["tool_calls"] = [{"function": message.pop("function_call")}]
     if calls := dicts(message.get("tool_calls")):
         message = with_calls(message, list(map(_read_call, calls)))
