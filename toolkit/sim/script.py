@@ -130,7 +130,7 @@ class Player:
     def __init__(self, script: Script) -> None:
         if not isinstance(script, list | tuple) or not script:
             raise ToolkitError(
-                'A script is a list of one or more replies, such as [sim.call("add", a=1), "Done."].'
+                'A script is a list of replies, such as [sim.call("add", a=1), "Done."].'
             )
         self._lines = [_line(reply) for reply in script]
         if any(line.repeats for line in self._lines[:-1]):

@@ -35,9 +35,8 @@ class Service:
             return failure(path, 404, f"{method} {path} is not simulated. Use one of: {served}.")
         try:
             body = loads(content, "The request body")
-            if field := next(
-                (name for name in form.NOT_SIMULATED if as_dict(body).get(name)), None
-            ):
+            given = [name for name, value in as_dict(body).items() if value or value == {}]
+            if field := next((name for name in form.NOT_SIMULATED if name in given), None):
                 message = f"`{field}` is not simulated. Send the whole history, without `{field}`."
                 return failure(path, 400, message, field)
             if refused := refusal(body, form.API, headers):

@@ -45,7 +45,7 @@ def write(prompt: Prompt, draft: Draft) -> Json:
 
 def stream(prompt: Prompt, draft: Draft) -> Iterator[Json]:
     body = write(prompt, draft)
-    head = body | {"object": "chat.completion.chunk", "choices": [], "usage": None}
+    head: Json = body | {"object": "chat.completion.chunk", "choices": [], "usage": None}
     for choice in body["choices"]:
         slot = {"index": choice["index"], "logprobs": None}
         for delta in _deltas(choice["message"]):

@@ -73,7 +73,7 @@ def stream(prompt: Prompt, draft: Draft) -> Iterator[Json]:
 
 
 def _events(body: Json, draft: Draft) -> Iterator[tuple[str, Json]]:
-    opened = body | {
+    opened: Json = body | {
         "status": "in_progress",
         "incomplete_details": None,
         "output": [],
@@ -100,7 +100,7 @@ def _item_events(item: Json) -> Iterator[tuple[str, Json]]:
         (part,) = item["content"]
         field = "refusal" if "refusal" in part else "text"
         place: Json = {"content_index": 0}
-        text_place = place | ({"logprobs": []} if field == "text" else {})
+        text_place: Json = place | ({"logprobs": []} if field == "text" else {})
         yield "output_item.added", {"item": item | {"content": [], "status": "in_progress"}}
         yield "content_part.added", place | {"part": part | {field: ""}}
         for piece in pieces(part[field]):

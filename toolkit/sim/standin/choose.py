@@ -4,14 +4,14 @@ import re
 from itertools import pairwise
 
 from toolkit.sim.standin import lexicon, passages
-from toolkit.sim.standin.fill import SENTENCES, Form
-from toolkit.sim.standin.mentions import QUOTED, cut
+from toolkit.sim.standin.fill import Form
+from toolkit.sim.standin.mentions import QUOTED, SENTENCE_END, cut
 from toolkit.sim.standin.offers import Offer
 from toolkit.sim.standin.words import ACTIONS, bare, is_filler, related, split, stem, stems
 
 # A tool fits when it scores this much. One word of its name is enough.
 FITS = 2
-_CLAUSES = rf"{SENTENCES}|;|,? (?:and then|and also|and|then|also|but|plus(?! \d)) |, "
+_CLAUSES = rf"{SENTENCE_END}|;|,? (?:and then|and also|and|then|also|but|plus(?! \d)) |, "
 _IMPLIED = {stem(word): re.compile(shape, re.I) for word, shape in lexicon.IMPLIED.items()}
 
 

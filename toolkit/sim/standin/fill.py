@@ -7,7 +7,7 @@ from itertools import combinations, islice, product
 from toolkit.jsontext import Json, as_dict
 from toolkit.sim.standin import lexicon, passages
 from toolkit.sim.standin.build import Row, build
-from toolkit.sim.standin.mentions import Mention, cut, find
+from toolkit.sim.standin.mentions import SENTENCE_END, Mention, cut, find
 from toolkit.sim.standin.offers import ENOUGH, Offer, offers
 from toolkit.sim.standin.series import family, series
 from toolkit.sim.standin.slots import Slot, read_slots, resolve, without_examples
@@ -17,14 +17,13 @@ from toolkit.sim.standin.words import ACTIONS, related, split, stem, stems
 Taken = dict[Slot, list[Offer]]
 
 MAX_CALLS = 128
-SENTENCES = r"(?<!\b[A-Z])(?<!\b[DM]r)(?<!\bSt)[.!?]+(?:\s+|$)|\n"
 # Coarsest first: the ways in which one record can be set apart from the next.
 _RECORD_BREAKS = (
     r"\n",
-    rf"{SENTENCES}|;",
-    rf"{SENTENCES}|;|,? (?:and|then|while|but) ",
-    rf"{SENTENCES}|;|,? (?:and|then|while|but) |(?<=\)), |, (?=[A-Z])",
-    rf"{SENTENCES}|;|,? (?:and|then|while|but) |[,:] ",
+    rf"{SENTENCE_END}|;",
+    rf"{SENTENCE_END}|;|,? (?:and|then|while|but) ",
+    rf"{SENTENCE_END}|;|,? (?:and|then|while|but) |(?<=\)), |, (?=[A-Z])",
+    rf"{SENTENCE_END}|;|,? (?:and|then|while|but) |[,:] ",
 )
 _MAX_LISTS_DEEP = 2
 
@@ -58,10 +57,12 @@ class Form:
         return as_dict(build(self.schema, self.root, row))
 
     def row_of(self, arguments: Json) -> Row:
-        row = {
-            s.path: reduce(lambda v, k: as_dict(v).get(k), s.path, arguments) for s in self.slots
-        }
-        return {path: value for path, value in row.items() if value is not None}
+        row: Row = {}
+        for slot in self.slots:
+            holder = reduce(lambda outer, key: as_dict(outer.get(key)), slot.path[:-1], arguments)
+            if holder.get(slot.name) is not None:
+                row[slot.path] = holder[slot.name]
+        return row
 
     def rows(self, text: str) -> list[Row]:
         """One row for each call that the text asks for."""
@@ -149,7 +150,7 @@ class Form:
 
 
 def _untangle(taken: Taken, made: list[Offer]) -> None:
-    """Swap two slots' values where that scores more, or as much and puts them in the text's order."""
+    """Swap two slots' values where that scores more, or as much and follows the text's order."""
     by_place = {(offer.slot, offer.mention): offer for offer in made}
     for one, other in combinations(sorted(taken, key=[o.slot for o in made].index), 2):
         (first,), (second,) = taken[one], taken[other]

@@ -42,9 +42,10 @@ FILLER = (
     check let make take takes put go going come help try use work say says ask mind kindly quick
     quickly able whether given specific specified new actually instead exactly roughly moment
     outside information info detail details data called named plus versus vs compare extract
-    following next back down well mine ours long far soon later ago call reply answer respond tool tools
-    keep meant works lives based whats hows wheres im pls plz thx rn atm asap btw lately recently
-    usually normally probably maybe approximately away ever never always enough left remaining""")
+    following next back down well mine ours long far soon later ago call reply answer
+    respond tool tools keep meant works lives based whats hows wheres im pls plz thx rn atm asap btw
+    lately recently usually normally probably maybe approximately away ever never always enough
+    left remaining""")
 )
 # Everyday verbs and adjectives. They are values only after a word such as "the" or "for".
 EVERYDAY = _set("""add apply arrive bad begin best better big bring buy came carry change cheap
@@ -88,7 +89,8 @@ IMPLIED = {
 }
 
 SYNONYMS = _groups("""
-    weather forecast temperature rain sunny snow hot cold warm hotter colder warmer umbrella windy humid |
+    weather forecast temperature rain sunny snow hot cold warm hotter colder warmer
+        umbrella windy humid |
     status state health healthy running alive ready progress | time clock | date day today |
     price cost quote worth trading fare charge expensive cheap | stock share ticker |
     stock inventory available availability left | convert conversion exchange change |
@@ -98,11 +100,11 @@ SYNONYMS = _groups("""
     docs documentation document manual handbook guide faq knowledge policy howto |
     send email mail message text notify sms | book reserve reservation |
     schedule book arrange appointment meeting event calendar | remind reminder |
-    alarm wake |
+    alarm wake | timer countdown | author wrote written | calendar agenda | speed fast velocity |
     create add open file log record save raise register | update change edit modify set |
     set turn switch adjust dim | delete remove erase drop | cancel stop |
     restart reboot bounce | buy order purchase | transfer send move pay wire |
-    track tracking parcel package shipment delivery | 
+    track tracking parcel package shipment delivery | elevation altitude height |
     define definition meaning mean dictionary | validate valid verify validity |
     route directions | flight fly | hotel stay room | recipe cook bake dish |
     song music play track listen | movie film | user customer account member client |
@@ -138,19 +140,22 @@ LEADS = _table("""
     to target: in | min minimum: over above least from between more |
     max maximum budget limit: under below most within less | due deadline: by |
     namespace cluster project repo environment env folder bucket room warehouse channel: in on |
-    place address: in at near for of to around | person: for to with by from of | date moment: on for |
+    place address: in at near for of to around | person: for to with by from of |
+    date moment: on for |
     time moment: at | author artist director: by | subject topic query: about regarding on |
     query: for | title name: called titled named | reason: because |
     limit num count top n k results quantity qty length size days: top first last latest best |
     party guests people size servings seats passengers: for | age: aged is |
-    job profession occupation role: as a an old | company employer: at for | item product: NUMBER""")
+    job profession occupation role: as a an old | company employer: at for |
+    item product: NUMBER""")
 
 # Words that stand beside a value, on either side.
 NEIGHBOURS = _table("""
     amount price cost bill total budget principal salary income subtotal: $ € £ dollars euros pounds
         usd eur gbp |
     percent percentage pct rate tip discount interest: % percent | age: years old |
-    weight mass: kg kilos kilograms lb lbs pounds g grams weigh | height: cm m metres meters tall high |
+    weight mass: kg kilos kilograms lb lbs pounds g grams weigh |
+    height: cm m metres meters tall high |
     distance length radius: km kilometres kilometers miles m metres meters long |
     width: wide across | depth: deep |
     duration time term period: seconds minutes min hours days weeks months years |
@@ -166,7 +171,7 @@ ALIASES = _table("""
     celsius: c centigrade | fahrenheit: f | km: kilometres kilometers | mi: miles |
     m: metres meters | cm: centimetres centimeters | ft foot: feet | kg: kilograms kilos |
     lb lbs: pounds | g: grams | oz: ounces | asc: ascending | desc: descending | high: urgent |
-    add: plus + sum | subtract: minus | multiply: times * | divide: / """)
+    add: plus + sum | subtract: minus | multiply: times * | divide: /""")
 
 # Sizes of the units that are converted when an argument's name asks for another one.
 UNITS: tuple[dict[str, float], ...] = (

@@ -28,7 +28,8 @@ _SHAPES = {
     r"|[^\W\d][\w.-]*/[\w./-]*[\w/]|[\w-]{2,}(?:\.[\w-]+)*\.[a-z]\w{0,4}\b)",
     "street": r"\b\d+[A-Za-z]? (?:[A-Z]\w+ ){1,3}(?:Street|St|Road|Rd|Avenue|Ave|Lane|Drive|Way)\b",
     "digits": r"\+\d[\d ()-]{5,20}\d|\b\d{2,4}(?: \d{3,4}){2,}\b|\b\d+(?:\.\d+){2,}\b",
-    "number": r"(?:(?<![\w.])-?|(?<=\dx))(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?(?:k\b| (?:thousand|million)\b)?"
+    "number": r"(?:(?<![\w.])-?|(?<=\dx))(?:\d{1,3}(?:,\d{3})+|\d+)(?:\.\d+)?"
+    r"(?:k\b| (?:thousand|million)\b)?"
     r"(?=x\d|(?:[a-z]{1,4}|[CF])?(?![\w]|[-.:]\d|-[A-Z]))"
     r"|\b(?:half )?an?(?= (?:minute|hour|day|night|week|month|year)\b)"
     rf"|\b(?i:(?:{_COUNT})(?:(?:[ -]|(?<=hundred) and )(?:{_COUNT}))*)\b",
@@ -37,7 +38,8 @@ _SHAPES = {
 }
 _SHAPE = re.compile("|".join(f"(?P<{kind}>{shape})" for kind, shape in _SHAPES.items()), re.DOTALL)
 _INSIDE_NAME = re.compile(rf" (?:(?:of|of the|the|&|{'|'.join(lexicon.PARTICLES)}) )?")
-_SENTENCE_START = re.compile(r"(?:^|[.!?\n])[\s*-]*$")
+SENTENCE_END = r"(?<!\b[A-Z])(?<!\b[DM][rs])(?<!\bSt)(?<!\bMrs)[.!?]+(?:\s+|$)|\n"
+_SENTENCE_START = re.compile(rf"(?:^|{SENTENCE_END})[\s*-]*$")
 _EVERYDAY = frozenset(map(stem, lexicon.EVERYDAY))
 _OBJECTS = lexicon.DETERMINERS | {"me", "us", "up", "out", "if", "whether"}
 
@@ -88,9 +90,11 @@ def _scan(text: str, own: Set[str], known: Set[str]) -> Iterator[Mention]:
 def _kind_of_word(word: str, text: str, start: int, own: Set[str], known: Set[str]) -> str:
     if len(word) > 1 and word.isupper() and bare(word) not in ("i", "ok"):
         return "caps"
-    opens = _SENTENCE_START.search(text[max(start - 8, 0) : start])
+    opens = _SENTENCE_START.search(text, max(start - 8, 0), start)
     if not word.islower() and not opens and bare(word) != "i":
         return "name"
+    if word == "new" and before(text, start)[:1] in (["in"], ["to"], ["from"], ["and"], [","], []):
+        return "word"
     if is_filler(word) or word in lexicon.PARTICLES or stem(word) in own:
         return ""
     if stem(word) in known:
@@ -114,11 +118,11 @@ def _is_verb(word: str, text: str, start: int) -> bool:
 
 def _continues(last: Mention, gap: str, mention: Mention) -> bool:
     if mention.kind == "word":
-        return gap == " " and last.kind == "word"
+        return last.kind == "word" and (gap == " " or gap.strip() in lexicon.PARTICLES)
     return (
         mention.kind == "name"
         and last.kind in ("name", "opener")
-        and bool(_INSIDE_NAME.fullmatch(gap) or (gap == ". " and len(last.text) < 3))
+        and bool(_INSIDE_NAME.fullmatch(gap) or (gap == ". " and len(last.text.split()[-1]) < 4))
     )
 
 

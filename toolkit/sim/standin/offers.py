@@ -132,7 +132,7 @@ def _options(slot: Slot, text: str) -> Iterator[tuple[float, Mention, Any]]:
             for at in (n for n, word in enumerate(said) if spelling and word == spelling[0]):
                 start, end = tokens[at].start(), tokens[at : at + len(spelling)][-1].end()
                 # An option such as "IT" or "a" is also an everyday word.
-                everyday = text[start:end] in lexicon.FILLER - {"on", "off", "up", "down", "all"}
+                everyday = text[start:end] in ("a", "it", "us", "in", "or", "is", "me", "to", "at")
                 if tuple(said[at : at + len(spelling)]) == spelling and not everyday:
                     yield fit, Mention("option", text[start:end], start, end), option
 

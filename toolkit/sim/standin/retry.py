@@ -11,6 +11,8 @@ from toolkit.turns import Call, Result
 
 # How alike two spellings have to be: "Sidney" and "Sydney" score 0.83, "Lisbon" and "London" 0.5.
 PLAUSIBLE = 0.65
+# A list item with one of these words in it is part of a sentence, not a value.
+_PROSE = {"no", "not", "in", "for", "is", "was", "unknown", "invalid", "Unknown", "Invalid", "No"}
 _OFFERED = r"\b(?:one of|did you mean|try|use|are|from|include|expected|must be|e\.g\.|such as)\b"
 _BETWEEN = re.compile(rf"[:;,\n\[\](){{}}?|]|\.(?:\s|$)|\s(?:or|and)\s|{_OFFERED}", re.IGNORECASE)
 
@@ -59,7 +61,7 @@ def _corrected(arguments: Json, error: str) -> Json | None:
     scored = [
         (_likeness(value, named, error), name, named)
         for named in _named_values(error)
-        for name, value in (blamed if len(blamed) == 1 else given).items()
+        for name, value in (blamed or given).items()
         if named not in given.values() and len(value) < 200
     ]
     likeness, name, named = max(scored, key=lambda item: item[0], default=(0, "", ""))
@@ -70,19 +72,17 @@ def _named_values(error: str) -> list[str]:
     """Quoted text, and the items of any list. The first clause only says what went wrong."""
     text = re.sub(r"(?i)^\s*error:", "", error)
     items = [item.strip(" '\"`-*") for item in _BETWEEN.split(text)[1:]]
+    items = [item for item in items if _PROSE.isdisjoint(item.split())]
     quoted = [quote[1:-1] for quote in re.findall(QUOTED, text)]
     return [item for item in quoted + items if 0 < len(item) < 80 and not re.search(QUOTED, item)]
 
 
 def _likeness(value: str, named: str, error: str) -> float:
-    meant, offered = spoken(value), spoken(named)
-    if not meant or not offered:
-        return 0
-    ratio = SequenceMatcher(None, meant, offered).ratio()
-    if f" {value} " in f" {named} " and re.search(r"(?i)\b(no|not|unknown|invalid)\b", named):
-        return 0
-    initials = ["".join(word[0] for word in text.split()) for text in (meant, offered)]
-    short, long = sorted((meant, offered), key=len)
-    shortened = long.startswith(short) or f" {short} " in f" {long} " or short in initials
+    ratio = SequenceMatcher(None, value.lower(), named.lower()).ratio()
+    short, long = sorted((spoken(value), spoken(named)), key=len)
+    initials = "".join(word[0] for word in long.split())
+    shortened = short and (
+        long.startswith(short) or f" {short} " in f" {long} " or short == initials
+    )
     suggested = re.search(rf"(?i)did you mean\W+{re.escape(named)}", error)
     return max(ratio, PLAUSIBLE + ratio / 10) if shortened or suggested else ratio

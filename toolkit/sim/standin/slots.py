@@ -65,7 +65,7 @@ def resolve(schema: Any, root: Json) -> Json:
             break
         joins = ("$ref", "anyOf", "oneOf", "allOf")
         schema = inner | {key: value for key, value in schema.items() if key not in joins}
-    return schema
+    return as_dict(schema)
 
 
 def type_of(schema: Json) -> str:
