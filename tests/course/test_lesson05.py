@@ -1,0 +1,77 @@
+import pytest
+from lesson_checks import altered, assert_rejected, notebook_starter, verdict
+
+from toolkit import course, explain_strict
+
+REPAIRING = course.exercise("05_repair_a_schema")
+REFUNDING = course.exercise("05_valid_but_wrong")
+NULLABLE = '{"anyOf": [seating, {"type": "null"}]}'
+
+
+@pytest.mark.parametrize("exercise", [REPAIRING, REFUNDING], ids=lambda exercise: exercise.name)
+def test_the_solution_passes_and_the_starter_is_not_attempted(exercise):
+    assert verdict(exercise, exercise.source).status == "passed"
+    assert exercise.check(notebook_starter(exercise)).status == "not_attempted"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (NULLABLE, '{"type": ["string", "null"], "enum": ["inside", "terrace", None]}'),
+        ('"description": "From 1 to 8."', '"enum": list(range(1, 9))'),
+    ],
+)
+def test_another_repair_passes(old, new):
+    assert altered(REPAIRING, old, new).status == "passed"
+
+
+def test_the_conversion_that_explain_strict_shows_passes():
+    repaired = REPAIRING.load(REPAIRING.source)
+    booking = repaired["anthropic"]
+    booking["properties"]["guests"] = repaired["openai"]["properties"]["guests"]
+    del booking["additionalProperties"]
+    converted = {name: outcome.schema for name, outcome in explain_strict(booking).items()}
+    assert REPAIRING.check(converted).status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "naming"),
+    [
+        ('"additionalProperties": False,', "", "additionalProperties"),
+        ('"guests", "seating"]', '"guests"]', "every property is required"),
+        (NULLABLE, "seating", "has to choose `seating`"),
+        (NULLABLE, 'seating | {"type": ["string", "null"]}', "an `enum` has to allow it too"),
+        (NULLABLE, '{"type": ["string", "null"]}', "It gives up too much"),
+        ('"description": "From 1 to 8."', '"minimum": 1', "`minimum`"),
+        (', "description": "From 1 to 8."', "", "no longer told the bounds"),
+        (', "minimum": 1, "maximum": 8', "", "keep them there"),
+    ],
+)
+def test_a_wrong_repair_is_named(old, new, naming):
+    assert_rejected(altered(REPAIRING, old, new), naming)
+
+
+def test_a_check_that_collects_its_faults_passes():
+    def refund_problem(arguments, orders, customer):
+        mine = {
+            key: order["paid"] for key, order in orders.items() if order["customer"] == customer
+        }
+        faults = ["Too little."] * (arguments["amount"] <= 0)
+        faults += ["Not refundable."] * (arguments["amount"] > mine.get(arguments["order_id"], 0))
+        return " ".join(faults) or None
+
+    assert REFUNDING.check(refund_problem).status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "naming"),
+    [
+        (' or order["customer"] != customer', "", "another customer's"),
+        ("0 < ", "", "below zero"),
+        ("0 < ", "0 <= ", "the amount is zero"),
+        ("<= order", "< order", "is fine, so return `None`"),
+        ("order is None or ", "", "an order that does not exist"),
+    ],
+)
+def test_a_gap_in_the_check_is_named(old, new, naming):
+    assert_rejected(altered(REFUNDING, old, new), naming)

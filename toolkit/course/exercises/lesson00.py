@@ -1,0 +1,39 @@
+"""Lesson 00: change the question."""
+
+from typing import Any
+
+from toolkit import Model, Registry, run
+from toolkit.course import Exercise, expect
+from toolkit.course.tools import get_current_weather, get_pod_status
+
+
+def _both_tools(question: Any) -> None:
+    expect(isinstance(question, str) and question.strip(), "Give your question as text, in quotes.")
+    chat = run(Model("anthropic"), Registry([get_pod_status, get_current_weather]), question)
+    for result in chat.results:
+        expect(not result.is_error, f"A call failed. {result.content}")
+    for tool, needs in [
+        ("get_current_weather", "Ask for the weather, and name a city."),
+        ("get_pod_status", "Ask for a pod's status, and give its name and its namespace."),
+    ]:
+        expect(any(call.name == tool for call in chat.calls), f"`{tool}` was not called. {needs}")
+
+
+EXERCISES = [
+    Exercise(
+        name="00_change_the_question",
+        work="my_question",
+        cases={"both tools are called, and neither fails": _both_tools},
+        hints=(
+            "One question can ask for two things. Join them with 'and'.",
+            "The stand-in never makes up an argument. Name the city, the pod and its namespace.",
+        ),
+        starter='my_question = "What is the weather in Oslo?"',
+        solution="""
+            my_question = (
+                "What is the weather in Tokyo, "
+                "and is pod api-7d9f in the default namespace running?"
+            )
+        """,
+    )
+]
