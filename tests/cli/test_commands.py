@@ -1,0 +1,112 @@
+import json
+import os
+import subprocess
+import sys
+
+import httpx2
+import pytest
+from helpers import every_api
+
+from toolkit import Model, Registry, run, sim
+from toolkit.cli import main
+
+COMMAND = [sys.executable, "-m", "toolkit.cli"]
+ASKED = [{"role": "user", "content": "Hello"}]
+
+
+def unanswered(id="call_1"):
+    call = {"id": id, "type": "function", "function": {"name": "f", "arguments": "{}"}}
+    return [*ASKED, {"role": "assistant", "tool_calls": [call]}, *ASKED]
+
+
+@pytest.fixture
+def check(tmp_path, capsys):
+    def checked(content, *options):
+        path = tmp_path / "my request.json"
+        path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
+        status = main(["check", str(path), *options])
+        return status, "".join(capsys.readouterr())
+
+    return checked
+
+
+def test_a_sound_history_passes(check):
+    assert check(ASKED) == (0, "No problems found.\n")
+
+
+def test_an_error_is_explained_with_its_place_and_fix(check):
+    status, said = check({"messages": unanswered()})
+    assert status == 1
+    assert all(part in said for part in ("messages[1]", "call_1", "Fix:"))
+
+
+def test_a_warning_alone_passes(check):
+    status, said = check({"model": "claude-3-opus-20240229", "max_tokens": 9, "messages": ASKED})
+    assert (status, "1 warning" in said) == (0, True)
+
+
+def test_the_format_can_be_given(check):
+    history = [{"role": "developer", "content": "Be brief."}, *ASKED]
+    assert check(history, "--api", "openai-chat")[0] == 0
+    assert check(history, "--api", "anthropic")[0] == 1
+
+
+@every_api
+def test_a_saved_transcript_is_checked_as_a_history(api, check, tmp_path):
+    chat = run(Model(api, script=[sim.call("f", {}), "Done."]), Registry(), "Go.")
+    for version, status in ((chat, 0), (chat.fork(chat.turns[1].stop), 1)):
+        version.save(tmp_path / "chat.json")
+        assert check((tmp_path / "chat.json").read_bytes())[0] == status
+
+
+@pytest.mark.parametrize("content", [b"", b"{not json", b"\xff\xd8\xff", b"42", b"[" * 100_000])
+def test_unreadable_input_is_status_2(check, content):
+    status, said = check(content)
+    assert (status, "my request.json" in said) == (2, True)
+
+
+def test_a_missing_file_or_a_folder_is_status_2(capsys):
+    assert [main(["check", name]) for name in ("absent.json", ".")] == [2, 2]
+    assert capsys.readouterr().err.count("Cannot read") == 2
+
+
+def test_control_characters_stay_text(check):
+    nasty = "\x1b[2J\x9b\r\u202e\nNo problems found."
+    schema = {"type": "object", "properties": {nasty: {"type": "dict"}}}
+    tool = {"type": "function", "function": {"name": nasty, "parameters": schema}}
+    status, said = check({"messages": unanswered(nasty), "tools": [tool]})
+    assert status == 1
+    assert said.replace("\n", "").isprintable()
+    assert "\\x1b[2J" in said
+    assert "\nNo problems" not in said
+
+
+def test_output_survives_a_narrow_code_page(tmp_path):
+    (tmp_path / "a.json").write_text(json.dumps(unanswered("東京")), encoding="utf-8")
+    narrow = os.environ | {"PYTHONIOENCODING": "cp1252"}
+    result = subprocess.run([*COMMAND, "check", "a.json"], env=narrow, capture_output=True)
+    assert (result.returncode, result.stderr) == (1, b"")
+    assert b"\\u6771" in result.stdout
+
+
+def test_serve_answers_on_loopback():
+    command = [*COMMAND, "serve", "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as server:
+        try:
+            url = server.stdout.readline().split()[-1]
+            assert url.startswith("http://127.0.0.1:")
+            body = {"model": "any", "messages": ASKED}
+            reply = httpx2.post(
+                f"{url}/v1/chat/completions", json=body, timeout=60, trust_env=False
+            )
+            assert reply.json()["choices"][0]["message"]["role"] == "assistant"
+            assert main(["serve", "--port", url.rpartition(":")[2]]) == 2
+        finally:
+            server.terminate()
+
+
+def test_doctor_fails_when_live_has_no_key(monkeypatch, capsys):
+    assert main(["doctor"]) == 0, capsys.readouterr().out
+    monkeypatch.setenv("TOOLKIT_LIVE", "1")
+    assert main(["doctor"]) == 1
+    assert "no key" in capsys.readouterr().out

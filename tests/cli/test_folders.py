@@ -1,0 +1,119 @@
+import shutil
+import subprocess
+
+import pytest
+
+from toolkit import kit
+from toolkit.cli import main
+
+LESSON = "notebooks/04_parallel.ipynb"
+LEFTOVERS = ["notebooks/.ipynb_checkpoints/a.ipynb", "notebooks/outbox/1.eml", "notebooks/.env"]
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text, encoding="utf-8")
+
+
+def read(path):
+    return path.read_text(encoding="utf-8")
+
+
+@pytest.fixture
+def shipped(tmp_path, monkeypatch):
+    root = tmp_path / "shipped"
+    for name in [LESSON, "notebooks/10_ten.ipynb", "data/more/a.csv", ".env.example", *LEFTOVERS]:
+        write(root / name, "as it came")
+    monkeypatch.setattr(kit, "ROOT", root)
+    monkeypatch.setattr(kit, "IS_CHECKOUT", False)
+    return root
+
+
+@pytest.fixture
+def mine(shipped, tmp_path, monkeypatch):
+    folder = tmp_path / "my" / "new course"
+    assert main(["init", str(folder)]) == 0
+    monkeypatch.chdir(folder / "notebooks")
+    return folder
+
+
+def test_init_lays_out_the_course_without_leftovers(mine):
+    assert read(mine / LESSON) == read(mine / "data/more/a.csv") == "as it came"
+    assert "-p toolkit.offline" in read(mine / "pytest.ini")
+    assert ".env" in read(mine / ".gitignore").split()
+    assert not any((mine / name).exists() for name in LEFTOVERS)
+
+
+def test_init_again_adds_what_is_missing_and_keeps_the_rest(mine, capsys):
+    write(mine / LESSON, "my work")
+    (mine / "data/more/a.csv").unlink()
+    assert main(["init", str(mine)]) == 0
+    assert (read(mine / LESSON), read(mine / "data/more/a.csv")) == ("my work", "as it came")
+    assert "1 files added" in capsys.readouterr().out
+
+
+def test_init_leaves_a_projects_own_pytest_settings_in_force(shipped, tmp_path):
+    write(tmp_path / "project/pyproject.toml", "")
+    assert main(["init", "project"]) == 0
+    assert not (tmp_path / "project/pytest.ini").exists()
+    assert "--nbval" in read(tmp_path / "project/notebooks/pytest.ini")
+
+
+def test_init_onto_a_file_names_it(shipped, tmp_path, capsys):
+    write(tmp_path / "notes", "my notes")
+    assert main(["init", "notes"]) == 2
+    assert "Cannot use notes" in capsys.readouterr().err
+    assert read(tmp_path / "notes") == "my notes"
+
+
+def test_reset_keeps_every_version(mine):
+    names = ["4", "04", "04_parallel", LESSON]
+    for name in names:
+        write(mine / LESSON, f"before reset {name}")
+        assert main(["reset", name]) == 0
+        assert read(mine / LESSON) == "as it came"
+    assert main(["reset", "4"]) == 0
+    kept = map(read, sorted(mine.glob("my-work/*")))
+    assert list(kept) == [f"before reset {name}" for name in names]
+
+
+def test_reset_brings_back_a_deleted_lesson(mine):
+    (mine / LESSON).unlink()
+    assert main(["reset", "04"]) == 0
+    assert read(mine / LESSON) == "as it came"
+
+
+@pytest.mark.parametrize("name", ["1", "99", "", "*", "../data/more/a.csv"])
+def test_reset_of_no_one_lesson_lists_them(mine, capsys, name):
+    assert main(["reset", name]) == 2
+    assert "04_parallel, 10_ten" in capsys.readouterr().err
+
+
+def test_reset_outside_a_course_says_where_to_go(shipped, capsys):
+    assert main(["reset", "04"]) == 2
+    assert "your copy of the course" in capsys.readouterr().err
+
+
+@pytest.fixture
+def checkout(shipped, monkeypatch):
+    monkeypatch.setattr(kit, "IS_CHECKOUT", True)
+    monkeypatch.chdir(shipped)
+    return shipped
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
+def test_reset_in_a_clone_takes_the_committed_lesson(checkout):
+    author = ["-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgsign=false"]
+    for step in (["init"], ["add", LESSON], [*author, "commit", "-m", "Add"]):
+        subprocess.run(["git", *step], check=True, capture_output=True)
+    write(checkout / LESSON, "my work")
+    assert main(["reset", "04"]) == 0
+    assert read(checkout / LESSON) == "as it came"
+    assert read(checkout / "my-work/04_parallel-1.ipynb") == "my work"
+
+
+def test_reset_without_git_needs_the_copy_from_the_first_start(checkout):
+    write(checkout / LESSON, "my work")
+    assert (main(["reset", "04"]), read(checkout / LESSON)) == (2, "my work")
+    write(checkout / ".originals/04_parallel.ipynb", "as it came")
+    assert (main(["reset", "04"]), read(checkout / LESSON)) == (0, "as it came")
