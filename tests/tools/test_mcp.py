@@ -1,0 +1,146 @@
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from toolkit import Model, Registry, ToolkitError, kit, run, sim
+from toolkit.tools.mcp import add_tools
+
+AWKWARD = Path(__file__).with_name("awkward_mcp_server.py")
+PODS = kit.ROOT / "data/mcp/pods_server.py"
+
+
+def ask(tools, name, **arguments):
+    model = Model("openai-chat", script=[sim.call(name, arguments), "Done."])
+    return run(model, tools, "Go.")
+
+
+def result(tools, tool, /, **arguments):
+    model = Model("openai-chat", script=[sim.call(tool, arguments), "Done."])
+    return run(model, tools, "Go.").results[0]
+
+
+def servers():
+    return [p for p in psutil.Process().children() if str(AWKWARD) in p.cmdline()]
+
+
+@pytest.fixture(scope="module")
+def shared():
+    tools = Registry()
+    with add_tools(tools, sys.executable, PODS), pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OPENAI_API_KEY", "FAKE-CANARY-0001")
+        # The roundabout path keeps this process apart from those that other tests start.
+        command = (sys.executable, AWKWARD.parent / ".." / "tools" / AWKWARD.name)
+        with add_tools(tools, *command, env={"SHELF": "B"}, approval=["die"]) as server:
+            patch.undo()
+            yield tools, server
+
+
+@pytest.mark.parametrize("api", ["openai-chat", "openai-responses", "anthropic"])
+def test_the_same_loop_runs_a_servers_tool(shared, api):
+    call = sim.call("get_pod_status", {"namespace": "default", "name": "worker-5c2a"})
+    chat = run(Model(api, script=[call, "It is crashing."]), shared[0], "Is it healthy?")
+    assert [(r.content, r.is_error) for r in chat.results] == [("CrashLoopBackOff", False)]
+
+
+def test_a_name_that_the_apis_refuse_is_mended_and_any_argument_name_works(shared):
+    assert result(shared[0], "text_echo", name="é", self="!").content == "é!"
+
+
+def test_the_server_gets_the_variables_given_and_no_key(shared):
+    assert result(shared[0], "variable", name="SHELF").content == "B"
+    assert result(shared[0], "variable", name="OPENAI_API_KEY").content == "unset"
+
+
+def test_errors_become_error_results(shared):
+    tools, server = shared
+    refused, crashed = result(tools, "refuse"), result(tools, "crash")
+    assert refused.is_error and "Shelves: A, B." in refused.content
+    assert crashed.is_error and "a detail for the log" in server.log
+    assert "Invalid arguments for variable" in result(tools, "variable", name=3).content
+
+
+def test_a_part_that_is_not_text_is_named(shared):
+    assert result(shared[0], "picture").content == "A dot.\n[image/png: not text, so not included]"
+
+
+def test_a_guarded_tool_waits_for_approval(shared):
+    assert ask(shared[0], "die").status == "needs_approval"
+    assert not result(shared[0], "pid").is_error
+
+
+def test_a_hung_call_times_out_and_a_dead_server_says_so():
+    tools = Registry()
+    with add_tools(tools, sys.executable, AWKWARD, timeout=2) as server:
+        assert "timed out" in result(tools, "hang").content
+        assert not result(tools, "pid").is_error
+        for tool in ("die", "pid"):
+            assert "MCP server 'awkward' has stopped" in result(tools, tool).content
+        assert "last words" in server.log
+    assert "has been closed, so pid did not run" in result(tools, "pid").content
+
+
+def test_running_the_cell_again_leaves_one_server_that_every_registry_reaches():
+    first, second = Registry(), Registry()
+    for tools in (first, first, second):
+        server = add_tools(tools, sys.executable, AWKWARD, only=["pid"])
+    (process,) = servers()
+    assert result(first, "pid").content == result(second, "pid").content == str(process.pid)
+    assert len(first) == 1
+    server.close()
+    server.close()
+    assert not servers()
+
+
+def test_a_clash_or_a_misspelt_name_stops_the_server():
+    def pid() -> int:
+        return 0
+
+    tools = Registry([pid])
+    with pytest.raises(ToolkitError, match="already belongs"):
+        add_tools(tools, sys.executable, AWKWARD)
+    with pytest.raises(ToolkitError, match="no tool 'dye'"):
+        add_tools(Registry(), sys.executable, AWKWARD, approval=["dye"])
+    assert not servers()
+    with add_tools(tools, sys.executable, AWKWARD, prefix="far_", only="pid"):
+        assert result(tools, "far_pid").content != result(tools, "pid").content
+
+
+@pytest.mark.parametrize(
+    ("command", "said"),
+    [
+        (["python server.py"], "each argument separately"),
+        ([[sys.executable, "server.py"]], "word by word"),
+        ([sys.executable, "-c", "import no_such_module"], "No module named 'no_such_module'"),
+        ([sys.executable, "-c", "pass"], "before listing its tools"),
+    ],
+)
+def test_a_server_that_cannot_start_says_why(command, said):
+    with pytest.raises(ToolkitError, match=said):
+        add_tools(Registry(), *command)
+
+
+def test_a_silent_program_is_given_up_on_and_stopped():
+    before = set(psutil.Process().children())
+    with pytest.raises(ToolkitError, match="was silent"):
+        add_tools(Registry(), sys.executable, "-c", "import time; time.sleep(600)", start_timeout=1)
+    assert set(psutil.Process().children()) == before
+
+
+@pytest.mark.parametrize("ending", ["pass", "os._exit(0)"])
+def test_the_server_ends_with_its_owner(ending):
+    script = (
+        "import os, sys, psutil; from toolkit import Registry\n"
+        f"Registry().add_mcp(sys.executable, {str(AWKWARD)!r})\n"
+        f"print(psutil.Process().children()[0].pid, flush=True); {ending}"
+    )
+    owner = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=120)
+    assert (owner.returncode, owner.stderr) == (0, b"")
+    try:
+        server = psutil.Process(int(owner.stdout))
+    except psutil.NoSuchProcess:
+        return
+    for left in psutil.wait_procs([server], timeout=20)[1]:
+        assert left.status() == psutil.STATUS_ZOMBIE
