@@ -31,4 +31,4 @@ def _branch(name: str, story: Story, shared: int) -> str:
     ]
     if skipped:
         parts.insert(_FIRST, m.aside(f"{numbered(skipped[0], skipped[-1])} left out."))
-    return m.heading(f"{m.esc(name)} {m.pill(narration.status(story), m.USER)}") + "".join(parts)
+    return m.heading(m.esc(name), f"{story.source} · {narration.status(story)}") + "".join(parts)

@@ -33,8 +33,8 @@ def card(story: Story, scene: Scene, limits: Limits, tracebacks: bool = False) -
         scene,
         m.div(
             "padding-right:100px",
-            f"{m.step_disc(scene.step)} " if scene.step else "",
-            f"<b>{scene.speaker}</b> {m.quiet(scene.action)}",
+            m.step_tag(scene.step, "step "),
+            f"<b>{scene.speaker}</b> {m.quiet(scene.action + unread(scene))}",
         ),
         content(scene, limits, tracebacks),
         m.callouts(scene.marks, limits.marks),
@@ -48,13 +48,15 @@ def framed(scene: Scene, *parts: str) -> str:
     return m.div(style, *parts)
 
 
+def unread(scene: Scene) -> str:
+    return f" · {m.esc(scene.unread)}" if scene.unread else ""
+
+
 def content(scene: Scene, limits: Limits, tracebacks: bool = False) -> str:
     turn, most = scene.turn, limits.ties
-    unread = m.esc(", ".join(dict.fromkeys(turn.opaque)))
     parts = (
         *(_result(tie, limits.share(scene.results), tracebacks) for tie in scene.results[:most]),
         m.more(scene.results, most, "result"),
-        f"<div>{m.quiet(f'Also, passed on unread: {unread}')}</div>" if unread else "",
         m.heading("User") if turn.role == "tool" and turn.text else "",
         m.prose(turn.text, limits.text) if turn.text else "",
         *(_call(tie, limits.share(scene.calls)) for tie in scene.calls[:most]),
@@ -64,7 +66,7 @@ def content(scene: Scene, limits: Limits, tracebacks: bool = False) -> str:
 
 
 def _call(tie: Tie, limit: int) -> str:
-    return _tied(tie, m.colour_of(tie), m.state(tie), m.esc(tie.call.arguments, limit))
+    return _tied(tie, m.WASH, m.state(tie), m.esc(tie.call.arguments, limit))
 
 
 def _result(tie: Tie, limit: int, tracebacks: bool) -> str:
@@ -78,12 +80,12 @@ def _result(tie: Tie, limit: int, tracebacks: bool) -> str:
         text += "\n" + m.quiet(
             "The model gets no traceback. Inspector(chat) shows it, under Turns."
         )
-    return _tied(tie, m.RED if result.is_error else m.colour_of(tie), m.flags(tie), text)
+    return _tied(tie, f"{m.RED}1c" if result.is_error else m.WASH, m.flags(tie), text)
 
 
 def _tied(tie: Tie, ground: str, tags: str, body: str) -> str:
     return m.div(
-        f"{m.MONO};margin:5px 0;padding:5px 8px;border-radius:6px;background:{ground}17",
+        f"{m.MONO};margin:5px 0;padding:5px 8px;border-radius:6px;background:{ground}",
         f"{m.label(tie)} <b>{m.esc(tie.call.name, 80)}</b> {m.quiet(m.esc(tie.call.id, 80))}{tags}",
         f"\n{body}",
     )

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
-from toolkit.jsontext import as_list, loads
+from toolkit.jsontext import loads
 from toolkit.render import markup as m
 from toolkit.render.scenes import Scene, Tie
 from toolkit.render.story import Story
@@ -42,35 +42,26 @@ def _exchange(story: Story, place: int, ids: dict[str, Tie]) -> str:
     body = exchange.request
     messages = body.pop(exchange.history_field)
     fresh = len(messages) - (exchange.sent - sent_before(story, place))
-    fields = [
-        m.highlighted(f'"{m.esc(name)}":', {}) + " " + _field(value) for name, value in body.items()
-    ]
-    history = (
-        m.highlighted(f'"{exchange.history_field}": [', {}) + _history(messages, fresh, ids) + "]"
+    fields = "".join(_field(name, value) for name, value in body.items())
+    history = f"{_key(exchange.history_field)} [{_history(messages, fresh, ids)}]"
+    request = m.heading(
+        f"Request {place + 1}", f"POST {story.chat.wire.PATH} · new messages are shaded"
     )
-    request = (
-        "{"
-        + m.div("margin-left:1.2em", *(f"<div>{html}</div>" for html in (*fields, history)))
-        + "}"
-    )
-    ending = f"status {exchange.status or 'none'} · {m.esc(exchange.reason, 80)}"
-    key = m.pill("new messages are shaded", m.CODE)
-    return m.columns(
-        [
-            m.heading(f"Request {place + 1} {m.quiet(f'POST {story.chat.wire.PATH}')} {key}")
-            + m.code_block(request),
-            m.heading(f"Reply {m.quiet(ending)}")
-            + m.code_block(m.highlighted(m.pretty(exchange.reply, _REPLY), ids)),
-        ],
-        320,
-    )
+    request += m.code_block("{" + m.div("margin-left:1.2em", fields, history) + "}")
+    reply = m.heading("Reply", f"status {exchange.status or 'none'} · {m.esc(exchange.reason, 80)}")
+    reply += m.code_block(m.highlighted(m.pretty(exchange.reply, _REPLY), ids))
+    return m.columns([request, reply], 320)
 
 
-def _field(value: Any) -> str:
+def _key(name: str) -> str:
+    return m.highlighted(f'"{m.esc(name)}":', {})
+
+
+def _field(name: str, value: Any) -> str:
     html = m.highlighted(m.pretty(value, _REPLY), {}) + ","
-    if len(as_list(value)) and html.count("\n") > 4:
-        return m.fold(f"[{len(value)} in all]", html, "opacity:.72")
-    return html
+    if isinstance(value, list) and html.count("\n") > 4:
+        return m.fold(f"{_key(name)} {m.quiet(f'[{len(value)} in all]')}", html)
+    return f"<div>{_key(name)} {html}</div>"
 
 
 def _history(messages: list[Any], fresh: int, ids: dict[str, Tie]) -> str:
@@ -78,7 +69,7 @@ def _history(messages: list[Any], fresh: int, ids: dict[str, Tie]) -> str:
     where = "chat.exchanges holds the whole request."
     parts = [m.aside(f"{counted(first, 'earlier message')} left out. {where}") if first else ""]
     for index, message in enumerate(messages[first:], first):
-        shade = f";background:{m.CODE}24;border-radius:4px" if index >= fresh else ""
+        shade = f";background:{m.CODE}17;border-radius:4px" if index >= fresh else ""
         comma = "," if index < len(messages) - 1 else ""
         html = m.highlighted(m.pretty(message, _PART), ids)
         parts.append(m.div(f"padding-left:1.2em;margin:2px 0{shade}", html, comma))

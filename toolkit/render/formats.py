@@ -25,10 +25,10 @@ def formats_view(story: Story, number: int, live: bool) -> str:
     if story.tools and not first:
         cells = [_cell(chat, [chat.wire.write_tool(story.tools[0])], []) for chat in chats]
         title = f"<b>Tool definition</b> {m.quiet(m.esc(story.tools[0].name))}"
-        parts.append(m.fold(title, m.columns(cells, 250), "margin-top:6px"))
+        parts.append(m.fold(title, m.columns(cells, 240), "margin-top:6px"))
     if story.chat.system and not first:
         cells = [_cell(chat, _prompt(chat), []) for chat in chats]
-        parts.append(m.heading("System prompt") + m.columns(cells, 250))
+        parts.append(m.heading("System prompt") + m.columns(cells, 240))
     shown = own[first : first + _ROWS]
     for row, scenes in enumerate(shown, first):
         cells = []
@@ -38,8 +38,8 @@ def formats_view(story: Story, number: int, live: bool) -> str:
             nearby = [scene for group in side[max(0, row - 1) : row + 1] for scene in group]
             cells.append(_cell(chat, [loads(entry.raw) for entry in stored], nearby))
         lead = scenes[0]
-        title = f"{lead.speaker} {m.quiet(numbered(lead.number, scenes[-1].number).lower())}"
-        html = m.heading(f"{m.step_disc(lead.step) if lead.step else ''} {title}") + m.columns(
+        span = numbered(lead.number, scenes[-1].number, "turn")
+        html = m.heading(m.step_tag(lead.step, "step ") + lead.speaker, span) + m.columns(
             cells, 250
         )
         cursor = lead.number if row == at else number

@@ -20,10 +20,11 @@ RED, AMBER, BLUE = "#d13438", "#a86a00", "#2f6fde"
 LINE, WASH = "#8884", "#8881"
 SPEAKERS = {"user": USER, "assistant": MODEL, "tool": CODE, "system": USER, "unknown": RED}
 LEVELS = {"error": RED, "warning": AMBER, "note": BLUE}
-_CALLS = (BLUE, "#c2368a", "#0b7fa3", "#5f7f12", "#9a4dcc", "#a35a1f", "#1d8549", "#5b6b9e")
+_CALLS = (BLUE, "#a8620a", "#a246c4", "#4d8016", "#0b7fa3", "#b83a8c", "#5b6b9e", "#1d8549")
 
 MONO = "font:12.5px/1.5 Menlo,Consolas,monospace;white-space:pre-wrap"
 _STRING = re.compile(r'"((?:[^"\\\n]|\\.)*+)"?(:?)')
+_LONG_LINE = re.compile(r"^( +)(?=(?:(?:<[^>]*>)*+[^<\n]){28})(.*)\n", re.MULTILINE)
 _INNERMOST = re.compile(r"[\[{]\n[^\[\]{}]{0,200}\n *[\]}]")
 
 
@@ -44,8 +45,8 @@ def aside(text: str) -> str:
     return div("opacity:.72;padding:6px 0", text)
 
 
-def heading(html: str) -> str:
-    return div("font-weight:600;margin:8px 0 4px", html)
+def heading(title: str, note: str = "") -> str:
+    return div("margin:8px 0 4px", f"<b>{title}</b>", note and f" {quiet(note)}")
 
 
 def prose(text: str, limit: int) -> str:
@@ -57,11 +58,10 @@ def fold(summary: str, body: str, style: str = "") -> str:
 
 
 def columns(cells: list[str], narrowest: int) -> str:
-    """Side by side while they fit, then one under another."""
-    return div(
-        "display:flex;flex-wrap:wrap;gap:4px 16px",
-        *(div(f"flex:1 1 {narrowest}px;min-width:0", cell) for cell in cells),
-    )
+    """All side by side while they fit, then all one under another."""
+    # The basis is huge in a box narrower than the cells need, and negative in a wider one.
+    cell = f"flex:1 1 calc({narrowest * len(cells) * 1000}px - 100000%);min-width:0"
+    return div("display:flex;flex-wrap:wrap;gap:0 14px", *(div(cell, html) for html in cells))
 
 
 def solid(html: str, colour: str, radius: int = 4) -> str:
@@ -76,8 +76,9 @@ def pill(text: str, colour: str) -> str:
     return f'<small style="{style};font-size:12px">{text}</small>'
 
 
-def step_disc(step: int) -> str:
-    return solid(str(step), CODE if step % 2 else MODEL, 9)
+def step_tag(step: int, word: str = "") -> str:
+    """Odd steps are your code's, and even ones the model's."""
+    return solid(f"{word}{step}", CODE if step % 2 else MODEL, 9) + " " if step else ""
 
 
 def colour_of(tie: Tie) -> str:
@@ -88,8 +89,17 @@ def label(tie: Tie) -> str:
     return solid(tie.label, colour_of(tie))
 
 
+def labels(ties: list[Tie]) -> str:
+    """Past a few, labels are only confetti."""
+    return " ".join(map(label, ties[:6])) + (
+        quiet(f" and {len(ties) - 6:,} more") if ties[6:] else ""
+    )
+
+
 def flags(tie: Tie) -> str:
-    return "".join(f" {pill(flag, AMBER if 'cut' in flag else RED)}" for flag in tie.flags)
+    return "".join(
+        f" {solid(flag, RED, 9) if flag == 'error' else pill(flag, AMBER)}" for flag in tie.flags
+    )
 
 
 def state(tie: Tie) -> str:
@@ -131,7 +141,7 @@ def pretty(value: Any, limit: int) -> str:
 
 
 def highlighted(json: str, ids: Mapping[str, Tie]) -> str:
-    """Colour the keys of `pretty` JSON, and each call id as its label."""
+    """Colour the keys of `pretty` JSON, and each call id as its label. Long lines hang."""
 
     def coloured(match: re.Match[str]) -> str:
         if match[2]:
@@ -140,7 +150,11 @@ def highlighted(json: str, ids: Mapping[str, Tie]) -> str:
             return f'<b style="background:{colour_of(tie)}40;border-radius:3px">{match[0]}</b>'
         return match[0]
 
-    return _STRING.sub(coloured, json)
+    def hanging(match: re.Match[str]) -> str:
+        depth = round(0.6 * len(match[1])) + 1
+        return div(f"padding-left:{depth}em;text-indent:-{depth}em", match[1], match[2])
+
+    return _LONG_LINE.sub(hanging, _STRING.sub(coloured, json))
 
 
 def definition(tool: Definition) -> str:

@@ -12,90 +12,83 @@ from toolkit.render.story import Selection, Story
 from toolkit.render.words import counted
 
 # Where each lifeline stands, in per cent of the width.
-_USER, _TOOLS, _CODE, _MODEL = 5, 16, 55, 95
-_LANES = (
-    ("User", _USER, m.USER),
-    ("Tools", _TOOLS, m.TOOLS),
-    ("Your code", _CODE, m.CODE),
-    ("Model", _MODEL, m.MODEL),
-)
+_USER, _TOOLS, _CODE, _MODEL = 5, 17, 55, 95
+_LANES = {
+    _USER: ("User", m.USER),
+    _TOOLS: ("Tools", m.TOOLS),
+    _CODE: ("Your code", m.CODE),
+    _MODEL: ("Model", m.MODEL),
+}
+_ACROSS = f"margin:0 {101 - _MODEL}% 0 {_USER + 1}%"
 _ROW = (
-    "display:grid;align-items:end;padding:4px 0 9px;grid-template-columns:"
-    f"{_USER}% {_TOOLS - _USER}% {_CODE - _TOOLS}% {_MODEL - _CODE}%"
+    "position:relative;display:grid;align-items:end;padding:4px 0 9px;grid-template-columns:"
+    f"{_USER}% {_CODE - _USER}% {_MODEL - _CODE}%"
 )
-_LISTED, _LABELLED, _TEXT = 6, 64, 400
+_LISTED, _TEXT = 5, 400
 
 
 def overview(story: Story, selection: Selection, current: int | None = None) -> str:
-    names = (
+    names = "".join(
         m.div(
             f"position:absolute;left:{left - 10}%;width:20%;text-align:center",
             m.solid(name, colour, 9),
         )
-        for name, left, colour in _LANES
-    )
-    lines = (
-        m.div(f"position:absolute;top:0;left:{left}%;height:100%;border-left:1px solid {colour}66")
-        for _, left, colour in _LANES
+        for left, (name, colour) in _LANES.items()
     )
     rows = (
-        m.div(f"margin-left:{_TOOLS + 2}%", m.aside(part))
+        m.div(f"{_ACROSS};text-align:center", m.aside(part))
         if isinstance(part, str)
         else placed(part, current, _row(story, part))
-        for part in selection
+        for part in selection or ["Each turn will be drawn here."]
     )
     return (
-        f'<div style="overflow:hidden" class="tcl-sequence"><div class="tcl-lanes" '
-        f'style="position:relative;height:24px">{"".join(names)}</div>'
-        f"{m.div('position:relative;min-height:40px', *lines, *rows)}</div>"
+        '<div class="tcl-sequence" style="overflow:hidden">'
+        f'<div class="tcl-lanes" style="position:relative;height:24px">{names}</div>'
+        f"{m.div('position:relative', _lifeline(_USER), _lifeline(_MODEL), *rows)}</div>"
     )
+
+
+def _lifeline(left: int) -> str:
+    line = f"1px solid {_LANES[left][1]}70"
+    return m.div(f"position:absolute;top:0;left:{left}%;height:100%;border-left:{line}")
 
 
 def _row(story: Story, scene: Scene) -> str:
-    turn = scene.turn
-    text = m.prose(turn.text, _TEXT) if turn.text else ""
-    left = right = ""
+    text = m.prose(scene.turn.text, _TEXT) if scene.turn.text else ""
+    left = spoken = ""
     if scene.step == 1:
-        left = _with_user(text or m.quiet(m.esc(", ".join(turn.opaque))), m.USER, "right")
+        spoken = _arrow(text or m.quiet(m.esc(scene.unread)), m.USER, "right")
         tools = f" and {counted(len(story.tools), 'tool definition')}" if story.tools else ""
         right = _request(
             story, scene, f"the {'question' if scene.number == 1 else 'history'}{tools}"
         )
-    elif scene.step == 3:
-        left = _with_tools(story, scene) + (_with_user(text, m.USER, "right") if text else "")
-        right = _request(story, scene, f"the history and {counted(len(scene.results), 'result')}")
     elif scene.step == 2:
         right = _reply(scene, text + _listed(scene.calls, _call, lambda tie: tie.state))
+    elif scene.step == 3:
+        left, spoken = _with_tools(story, scene), text and _arrow(text, m.USER, "right")
+        right = _request(story, scene, f"the history and {counted(len(scene.results), 'result')}")
     elif scene.step == 4:
-        left, right = _with_user(text, m.CODE, "left") if text else "", _reply(scene, "")
+        spoken, right = text and _arrow(text, m.CODE, "left"), _reply(scene, "")
     else:
-        left = m.div("margin-left:22%;padding:0 14px", m.quiet(scene.speaker), text)
+        right = m.div("padding:0 14px", m.quiet(scene.speaker), text)
     cells = m.div(
         _ROW,
+        # The inner lifelines are drawn row by row, so that they can break for words.
+        _lifeline(_CODE) + ("" if spoken else _lifeline(_TOOLS)),
         m.div("align-self:center;padding-left:6px;white-space:nowrap", m.quiet(str(scene.number))),
-        m.div("grid-column:span 2", left),
-        f"<div>{right}</div>",
+        f"<div>{left}{spoken}</div><div>{right}</div>",
     )
-    notes = m.callouts(scene.marks, 3)
-    return cells + (notes and m.div(f"margin:0 {102 - _MODEL}% 8px {_TOOLS + 2}%", notes))
+    return cells + (m.div(_ACROSS, m.callouts(scene.marks, 3)) if scene.marks else "")
 
 
-def _arrow(html: str, colour: str, towards: str, style: str = "", line: str = "solid") -> str:
+def _arrow(html: str, colour: str, towards: str, line: str = "solid") -> str:
     behind = "left" if towards == "right" else "right"
     head = m.div(
         f"position:absolute;bottom:-6px;{towards}:-5px;border:5px solid transparent;"
         f"border-{behind}:9px solid {colour}"
     )
-    box = f"position:relative;padding:4px 14px;border-bottom:2px {line} {colour};{style}"
+    box = f"position:relative;padding:4px 14px;border-bottom:2px {line} {colour}"
     return m.div(box, html, head)
-
-
-# The left cell spans two gaps. Its words keep to the wider one, clear of the tools' lifeline.
-_PAST_TOOLS = 100 * (_TOOLS - _USER) // (_CODE - _USER)
-
-
-def _with_user(html: str, colour: str, towards: str) -> str:
-    return _arrow(html, colour, towards, f"padding-left:calc({_PAST_TOOLS}% + 14px)")
 
 
 def _with_tools(story: Story, scene: Scene) -> str:
@@ -110,30 +103,30 @@ def _with_tools(story: Story, scene: Scene) -> str:
     ]
     results = _listed(scene.results, _result, lambda tie: tie.flags)
     if ran:
-        body = _arrow(f"{m.quiet('runs')} {_labels(ran)}", m.CODE, "left")
+        body = _arrow(f"{m.quiet('runs')} {m.labels(ran)}", m.CODE, "left")
         body += _arrow(results, m.TOOLS, "right")
     else:
         body = m.div("padding:0 14px", m.quiet("no tool runs"), results)
-    return m.div(f"margin-left:{_PAST_TOOLS}%", body)
+    return m.div(f"margin-left:{100 * (_TOOLS - _USER) / (_CODE - _USER):g}%", body)
 
 
 def _request(story: Story, scene: Scene, what: str) -> str:
     is_last = scene.number == story.last
     if not is_last and story.scene(scene.number + 1).turn.role != "assistant":
         return ""
-    words = f"{m.step_disc(scene.step)} <b>{'To send:' if is_last else 'Sends'}</b> {what}"
+    words = f"{m.step_tag(scene.step)}<b>{'To send:' if is_last else 'Sends'}</b> {what}"
     return _arrow(words, m.CODE, "right", line="dashed" if is_last else "solid")
 
 
 def _reply(scene: Scene, html: str) -> str:
     return _arrow(
-        f"{m.step_disc(scene.step)} <b>{scene.action.capitalize()}</b>{html}", m.MODEL, "left"
+        f"{m.step_tag(scene.step)}<b>{scene.action.capitalize()}</b>{html}", m.MODEL, "left"
     )
 
 
 def _call(tie: Tie) -> str:
-    name, arguments = m.esc(tie.call.name, 80), m.esc(tie.call.arguments, 120)
-    return f"{m.label(tie)} <b>{name}</b> {arguments}{m.state(tie)}"
+    name, arguments = m.esc(tie.call.name, 80), m.esc(tie.call.arguments, 100)
+    return f"{m.label(tie)} <b>{name}</b>{m.state(tie)} {arguments}"
 
 
 def _result(tie: Tie) -> str:
@@ -141,14 +134,12 @@ def _result(tie: Tie) -> str:
 
 
 def _listed(ties: list[Tie], line: Callable[[Tie], str], unusual: Callable[[Tie], object]) -> str:
-    """The first few in full, and any that need attention. The rest are only their labels."""
-    full = {id(tie) for tie in sorted(ties, key=lambda tie: not unusual(tie))[:_LISTED]}
-    lines = [line(tie) for tie in ties if id(tie) in full]
-    if rest := [tie for tie in ties if id(tie) not in full]:
-        lines.append(f"{m.quiet('and')} {_labels(rest)}")
-    return "".join(m.div(f"{m.MONO};margin:3px 0", html) for html in lines)
-
-
-def _labels(ties: list[Tie]) -> str:
-    rest = f" and {len(ties) - _LABELLED:,} more" if ties[_LABELLED:] else ""
-    return " ".join(map(m.label, ties[:_LABELLED])) + rest
+    """The first few, in order. Any that need attention get a place before the others."""
+    shown = ties
+    if len(ties) > _LISTED + 1:
+        chosen = {id(tie) for tie in sorted(ties, key=lambda tie: not unusual(tie))[:_LISTED]}
+        shown = [tie for tie in ties if id(tie) in chosen]
+    style = f"{m.MONO};margin:4px 0;padding-left:27px;text-indent:-27px"
+    lines = "".join(f'<div class="tcl-gist" style="{style}">{line(tie)}</div>' for tie in shown)
+    rest = len(ties) - len(shown)
+    return lines + (m.quiet(f"and {rest:,} more") if rest else "")

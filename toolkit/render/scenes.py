@@ -71,6 +71,11 @@ class Scene:
         return _SPEAKERS[self.turn.role]
 
     @property
+    def unread(self) -> str:
+        names = ", ".join(dict.fromkeys(self.turn.opaque))
+        return names and f"with {names}, passed on unread"
+
+    @property
     def step(self) -> int:
         """Which of the four steps this is, or 0."""
         return {"user": 1, "assistant": 2 if self.calls else 4, "tool": 3}.get(self.turn.role, 0)

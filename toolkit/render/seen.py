@@ -1,7 +1,7 @@
 """What the model is given, and nothing else: no function, no traceback, no note of ours."""
 
 from toolkit.render import markup as m
-from toolkit.render.cards import content, framed, placed
+from toolkit.render.cards import content, framed, placed, unread
 from toolkit.render.scenes import Scene, Tie
 from toolkit.render.story import Limits, Story
 from toolkit.turns import Definition, Result
@@ -35,4 +35,6 @@ def _turn(scene: Scene) -> str:
     ]
     speaker = _SPEAKERS.get(scene.turn.role, scene.speaker)
     bare = Scene(scene.number, scene.turn, calls, results)
-    return framed(scene, f"<b>{speaker}</b>", content(bare, Limits(text=10_000)))
+    return framed(
+        scene, f"<b>{speaker}</b>{m.quiet(unread(scene))}", content(bare, Limits(text=10_000))
+    )

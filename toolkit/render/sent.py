@@ -10,6 +10,7 @@ from toolkit.render.exchange import is_recorded, sent_before
 from toolkit.render.scenes import Scene
 from toolkit.render.story import Story, definitions
 from toolkit.render.words import counted, numbered
+from toolkit.turns import Definition
 
 _PARTS = {
     "tool definitions": m.TOOLS,
@@ -25,7 +26,7 @@ class _Load(NamedTuple):
 
     parts: tuple[int, ...]
     tokens: int
-    tools: str
+    tools: list[Definition]
 
 
 def sent_view(story: Story, number: int) -> str:
@@ -39,20 +40,19 @@ def sent_view(story: Story, number: int) -> str:
 
 def _weigh(story: Story) -> list[_Load]:
     @cache
-    def fixed(settings: bytes) -> tuple[str, int]:
+    def fixed(settings: bytes) -> tuple[list[Definition], int, int]:
         fields = loads(settings)
-        return as_text(fields.get("tools")), len(
-            as_text(fields.get(story.chat.wire.SYSTEM)).encode()
-        )
+        tools, system = fields.get("tools"), fields.get(story.chat.wire.SYSTEM)
+        return definitions(tools), len(as_text(tools).encode()), len(as_text(system).encode())
 
     before = [0, *accumulate(len(entry.raw) for entry in story.chat.entries)]
     prompt = 0 if story.scenes[0].number else story.scenes[0].turn.stop
     weights = []
     for place, exchange in enumerate(story.requests):
-        tools, system = fixed(exchange.settings)
+        tools, offered, system = fixed(exchange.settings)
         old, sent = (before[max(prompt, n)] for n in (sent_before(story, place), exchange.sent))
         system += before[prompt] if exchange.lead is None else sum(map(len, exchange.lead))
-        parts = (len(tools), system, old - before[prompt], sent - old)
+        parts = (offered, system, old - before[prompt], sent - old)
         weights.append(_Load(parts, exchange.usage.input_tokens, tools))
     return weights
 
@@ -109,7 +109,7 @@ def _caption(story: Story, weights: list[_Load], shown: range) -> str:
 def _contents(story: Story, weights: list[_Load], place: int) -> str:
     exchange, old = story.requests[place], sent_before(story, place)
     rows = []
-    if tools := definitions(loads(weights[place].tools or "[]")):
+    if tools := weights[place].tools:
         names = m.esc(", ".join(tool.name for tool in tools))
         body = "".join(m.definition(tool) for tool in tools[:_TOOLS]) + m.more(
             tools, _TOOLS, "tool"
@@ -140,5 +140,5 @@ def _row(is_new: bool, name: str, html: str) -> str:
 def _gist(scene: Scene) -> str:
     ties = scene.calls or scene.results
     noun = counted(len(ties), "call" if scene.calls else "result")
-    labels = f" {m.quiet(noun)} {' '.join(map(m.label, ties[:32]))}" if ties else ""
+    labels = f" {m.quiet(noun)} {m.labels(ties)}" if ties else ""
     return m.esc(scene.turn.text, 110) + labels

@@ -16,7 +16,7 @@ from toolkit.wire import WIRES
 from toolkit.wire.base import read_tool
 
 PAGE = 16  # turns in the Inspector at a time
-_ROWS = 120  # turns, calls and results in a static view
+_ROWS = 150  # in a static view: one for each turn, call, result, mark and paragraph
 
 # Turns to show, with a sentence in place of each stretch that is left out.
 Selection = list[Scene | str]
@@ -132,12 +132,17 @@ class Story:
         shown, rows = set[int](), 0
         for number in ends if self.scenes else ():
             if number not in shown and self.scenes[0].number <= number <= self.last:
-                scene = self.scene(number)
-                rows += 1 + min(len(scene.calls + scene.results), Limits().ties)
+                rows += self._height(self.scene(number))
                 if rows > _ROWS:
                     break
                 shown.add(number)
         return self._selected(shown, "Inspector(chat) shows every turn.")
+
+    def _height(self, scene: Scene) -> int:
+        limits, stored = Limits(), self.chat.entries[scene.turn.start : scene.turn.stop]
+        paragraphs = min(sum(len(entry.raw) for entry in stored) // 600, 8)
+        ties = min(len(scene.calls) + len(scene.results), limits.ties)
+        return 1 + paragraphs + ties + min(len(scene.marks), limits.marks)
 
     def _selected(self, numbers: Iterable[int], remedy: str) -> Selection:
         selection: Selection = []

@@ -35,8 +35,8 @@ def _lines(scene: Scene) -> Iterator[str]:
         content = clip(tie.result.content if tie.result else "", _LIMITS.share(scene.results))
         about = ", ".join([clip(tie.call.id, 80), *tie.flags])
         yield f"[{tie.label}] result ({about}): {content}"
-    if turn.opaque:
-        yield f"(also, passed on unread: {clip(', '.join(dict.fromkeys(turn.opaque)), 200)})"
+    if scene.unread:
+        yield f"({clip(scene.unread, 200)})"
     if turn.text:
         yield ("User: " if turn.role == "tool" else "") + clip(turn.text, _LIMITS.text)
     for tie in scene.calls[:most]:

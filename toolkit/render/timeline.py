@@ -11,23 +11,27 @@ _BARS = 128
 
 def timeline_view(story: Story, number: int) -> str:
     """The batch that turn `number` asks for or holds; otherwise the nearest one before it."""
-    batches = [scene for scene in story.scenes if scene.results]
+    batches = [
+        scene
+        for scene in story.scenes
+        if any(result.trace.started is not None for result in scene.turn.results)
+    ]
     if not batches:
-        return m.aside("No call has run yet. Each batch of calls gets a timeline here.")
+        return m.aside("No timings: no tool has run, or its results were imported or edited.")
     reach = number + bool(story.scene(number).calls)
     scene = next((batch for batch in reversed(batches) if batch.number <= reach), batches[0])
     traces = [result.trace for result in scene.turn.results]
     spans = [(t.started + t.seconds, t.seconds) for t in traces if t.started is not None]
     title = m.heading(
-        f"Turn {scene.number}: {counted(len(traces), 'call')} "
-        + m.quiet(f"batch {batches.index(scene) + 1:,} of {len(batches):,}")
+        f"Turn {scene.number}: {counted(len(traces), 'call')}",
+        f"batch {sum(batch.number <= scene.number for batch in batches):,} of {len(batches):,}",
     )
-    if not spans:
-        return title + m.aside("No timings: these results were imported or edited, or no tool ran.")
     whole = max(1e-6, *(end for end, _ in spans))
     summary = f"The batch took <b>{duration(whole)}</b>."
     if len(spans) > 1:
         summary += f" Its calls add up to <b>{duration(sum(took for _, took in spans))}</b>."
+    if limits := sorted({trace.timeout for trace in traces if trace.timeout}):
+        summary += f" Each may take up to {' or '.join(map(duration, limits))}."
     rows = [
         _row(tie, trace, whole) for tie, trace in zip(scene.results[:_BARS], traces, strict=False)
     ]
@@ -57,15 +61,12 @@ def _row(tie: Tie, trace: Trace, whole: float) -> str:
     if trace.timed_out:
         fill = f"background:{colour}55;border-right:4px solid {m.RED};box-sizing:border-box"
     bar = m.div(f"{place};{fill};min-width:2px;height:16px;border-radius:3px")
-    limit = (
-        m.quiet(f" limit {duration(trace.timeout)}") if trace.timed_out and trace.timeout else ""
-    )
-    tag = m.pill("timed out", m.RED) if trace.timed_out else m.flags(tie)
+    tag = m.solid("timed out", m.RED, 9) if trace.timed_out else m.flags(tie)
     track = m.div(f"background:{m.WASH};border-radius:3px", bar)
-    return f"{name}{track}<div>{duration(trace.seconds)} {tag}{limit}</div>"
+    return f"{name}{track}<div>{duration(trace.seconds)} {tag}</div>"
 
 
 def duration(seconds: float) -> str:
     if seconds >= 1:
-        return f"{seconds:,.2f} s"
+        return f"{round(seconds, 2):,g} s"
     return f"{seconds * 1000:.{0 if seconds >= 0.01 else 1}f} ms"

@@ -68,7 +68,7 @@ def _resolved(schema: Any, root: Json) -> Json:
     name = as_text(schema.get("$ref")).removeprefix("#/$defs/")
     schema = as_dict(as_dict(root.get("$defs")).get(name)) | schema
     kinds = [kind for kind in as_list(schema.get("type")) if kind != "null"]
-    return schema | ({"type": " or ".join(kinds)} if kinds else {})
+    return as_dict(schema) | ({"type": " or ".join(kinds)} if kinds else {})
 
 
 def _parsed(text: str) -> Any:

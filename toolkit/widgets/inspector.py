@@ -140,8 +140,10 @@ class Inspector(w.VBox):  # type: ignore[misc]
         self._tabs.observe(self._safe(lambda: self._open(self._tabs.value)), "value")
         self._branch = parts.menu("Branch", self._safe(self._switch_branch))
         self._drive = Drive(parts, session, guard, lambda: self._open("play"))
-        self._what_if, self._play = WhatIf(parts, session, guard), Play(parts, session, guard)
-        save = parts.button("Save page", self._guarded(self._save), "plain")
+        repaint = self._safe(lambda: None)
+        self._what_if = WhatIf(parts, session, guard, repaint)
+        self._play = Play(parts, session, guard, repaint)
+        save = parts.button("Save page", self._guarded(self._save), "save")
         return [
             parts.html("hidden", f"<style>{sheet}</style>"),
             parts.row("top", self._banner, self._trouble, self._slider, self._back, self._next),

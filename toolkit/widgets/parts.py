@@ -46,7 +46,7 @@ class Parts:
     def menu(self, label: str, changed: Callable[[], object] | None = None) -> Widget:
         menu = self.make(w.Dropdown, description=label)
         if changed:
-            menu.observe(lambda _: menu.index is None or changed(), "value")
+            menu.observe(lambda _: changed(), "value")
         return menu
 
     def discard(self, widgets: list[Widget]) -> None:

@@ -1,6 +1,6 @@
 """Playing the model: you choose the next call or give the answer."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from toolkit import sim
@@ -15,12 +15,15 @@ from toolkit.widgets.session import Session
 
 
 class Play:
-    def __init__(self, parts: Parts, session: Session, guard: Guard) -> None:
+    def __init__(
+        self, parts: Parts, session: Session, guard: Guard, repaint: Callable[[], None]
+    ) -> None:
         self._session = session
         self._held: list[Any] = []  # calls that will go in the same reply as the next one
         self._held_for = session.chat
         self._form = Form(parts)
-        self._tool = parts.menu("Call", lambda: self._form.build(self._tool.value.schema))
+        self._tool = parts.menu("Call", repaint)
+        self._form_for: Definition | None = None
         self._send = parts.button("", guard(self._call), "primary")
         self._answer = parts.text("Or answer", "Your reply to the user", guard(self._reply))
         hold = parts.button("Add a parallel call", guard(self._hold))
@@ -49,6 +52,9 @@ class Play:
         if due:
             offer(self._tool, [(tool.name, tool) for tool in self.tools])
             show(self._calling, self._tool.options)
+            if self._tool.value and self._tool.value != self._form_for:
+                self._form.build(self._tool.value.schema)
+                self._form_for = self._tool.value
             self._send.description = f"Make {counted(len(self._held) + 1, 'call')}"
 
     def _filled_in(self) -> Any:
@@ -56,11 +62,11 @@ class Play:
 
     def _hold(self) -> None:
         self._held.append(self._filled_in())
-        self._form.build(self._tool.value.schema)
+        self._form_for = None
 
     def _call(self) -> Iterator[None]:
         yield from self._session.play([*self._held, self._filled_in()])
-        self._form.build(self._tool.value.schema)
+        self._form_for = None
 
     def _reply(self) -> Iterator[None]:
         if not self._answer.value.strip():

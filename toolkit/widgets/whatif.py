@@ -1,5 +1,7 @@
 """What if? Editing one result or one call's arguments, on a new branch."""
 
+from collections.abc import Callable
+
 import ipywidgets as w
 
 from toolkit import edits
@@ -15,11 +17,14 @@ from toolkit.widgets.session import Session
 
 
 class WhatIf:
-    def __init__(self, parts: Parts, session: Session, guard: Guard) -> None:
+    def __init__(
+        self, parts: Parts, session: Session, guard: Guard, repaint: Callable[[], None]
+    ) -> None:
         self._session = session
         self._round: Scene | None = None
-        self._target = parts.menu("Change", self._fill)
-        self._text = parts.make(w.Textarea, "wide code", description="to", rows=2)
+        self._filled_for: tuple[str, int] | None = None
+        self._target = parts.menu("Change", repaint)
+        self._text = parts.make(w.Textarea, "wide", description="to", rows=2)
         self._as_error = parts.button("Branch as an error", guard(self._fail), "danger")
         apply = parts.button("Branch", guard(self._apply), "primary")
         self.box = parts.row("panel", self._target, self._text, apply, self._as_error)
@@ -27,15 +32,15 @@ class WhatIf:
     def refresh(self, visible: bool, number: int) -> None:
         asked = _round_at(self._session.story, number) if visible else None
         show(self.box, asked)
-        if not asked or asked is self._round:
+        if not asked or (asked is self._round and self._target.value == self._filled_for):
             return
-        self._round = asked
         options = [
             (f"{part} of {tie.label}: {clip(tie.call.name, 40)}", (part, place))
             for place, tie in enumerate(asked.calls)
             for part in ("result", "arguments")
         ]
         offer(self._target, options)
+        self._round, self._filled_for = asked, self._target.value
         self._fill()
 
     def _chosen(self) -> tuple[str, Tie]:
