@@ -89,7 +89,7 @@ def _evidence(offer: Offer) -> float:
         return 1.25 if offer.slot.kind in ("code", "thing") else 0
     if mention.kind in ("name", "caps", "word", "date", "time", "passage"):
         return 0.25 * (offer.score > 5)
-    return 1.0 * (offer.score >= 6) + 0.25 * (mention.kind in ("email", "url", "path"))
+    return 1.0 * (offer.score >= 6) + 0.25 * (mention.kind in ("email", "url", "path", "quoted"))
 
 
 def _contradicts(form: Form, text: str, said: set[str]) -> bool:

@@ -22,6 +22,7 @@ _RECORD_BREAKS = (
     r"\n",
     rf"{SENTENCE_END}|;",
     rf"{SENTENCE_END}|;|,? (?:and|then|while|but) ",
+    rf"{SENTENCE_END}|;|, ",
     rf"{SENTENCE_END}|;|,? (?:and|then|while|but) |(?<=\)), |, (?=[A-Z])",
     rf"{SENTENCE_END}|;|,? (?:and|then|while|but) |[,:] ",
 )
@@ -47,6 +48,13 @@ class Form:
         self.slots = list(read_slots(self.schema, self.root, self.name))
         self.named = {stem(word) for word in split(self.name) if word.isalpha()}
         self.own = self.named | stems(" ".join(" ".join(slot.path) for slot in self.slots))
+        self._units = {
+            label
+            for s in self.slots
+            if s.kind == "number"
+            for label in s.labels
+            if s.labels[label] > 3
+        }
         self.looks_up = not lexicon.LOOKUPS.isdisjoint(split(self.name)[:1])
         self.known = related(self.named) | stems(self.description)
 
@@ -78,7 +86,7 @@ class Form:
         if "_" in self.name:
             text = text.replace(self.name, " " * len(self.name))
         slots = self.slots if wanted is None else wanted
-        mentions = find(text, self.own, self.known)
+        mentions = find(text, self.own, self.known | self._units)
         made = [offer for slot in slots for offer in offers(slot, text, mentions)]
         made += [offer for slot in slots for offer in passages.announced(slot, text, slots)]
         made = [o for o in made if not self.strict or is_valid(o.value, o.slot)]
@@ -98,7 +106,7 @@ class Form:
         taken |= {
             s: found for s in lists if s not in taken and (found := self._list(s, text, used))
         }
-        asking = self.own | stems(self.description) | related(self.named & ACTIONS)
+        asking = self.own | (self.known if self.named & ACTIONS else stems(self.description))
         asking |= {stem(lead) for slot in taken for lead in slot.leads}
         for slot in slots:
             needed = slot.required or slot.kind == "query" or self.extracts

@@ -41,7 +41,7 @@ FILLER = (
     wonder wondering know tell give get got show see look looking find fetch retrieve return
     check let make take takes put go going come help try use work say says ask mind kindly quick
     quickly able whether given specific specified new actually instead exactly roughly moment
-    outside information info detail details data called named plus versus vs compare extract
+    outside information info detail details called named plus versus vs compare extract
     following next back down well mine ours long far soon later ago call reply answer
     respond tool tools keep meant works lives based whats hows wheres im pls plz thx rn atm asap btw
     lately recently usually normally probably maybe approximately away ever never always enough
@@ -49,7 +49,7 @@ FILLER = (
 )
 # Everyday verbs and adjectives. They are values only after a word such as "the" or "for".
 EVERYDAY = _set("""add apply arrive bad begin best better big bring buy came carry change cheap
-    choose contain cost cover drive drove due early eat end enter expect feel felt figure finish
+    choose contain cost cover data drive drove due early eat end enter expect feel felt figure finish
     fit found free full gave goes gone good grab great grow happen hear heard high hold include
     large last late latest leave live lose lost love low made mean meet miss move offer open pay
     pick plan play prefer pull read ready recommend remember require run safe said saw seem seen
@@ -81,6 +81,7 @@ IMPLIED = {
     "howto": r"\bhow (do|can|should) (i|we)\b|\bhow to\b",
     "price": r"\bhow much (is|are|for)\b",
     "status": r"\bwhere('s| is)\b|\b(up|down)\?",
+    "position": r"\bwhere('s| is| are)\b",
     "distance": r"\bhow far\b",
     "count": r"\bhow many\b",
     "translate": r"\byou say\b|\b(in|to|into) (french|german|spanish|italian|japanese|chinese)\b",
@@ -104,9 +105,11 @@ SYNONYMS = _groups("""
     create add open file log record save raise register | update change edit modify set |
     set turn switch adjust dim | delete remove erase drop | cancel stop |
     restart reboot bounce | buy order purchase | transfer send move pay wire |
-    track tracking parcel package shipment delivery | elevation altitude height |
+    track tracking parcel package shipment delivery | elevation altitude height tall taller |
+    weight heavy weigh mass | depth deep | age old born | length duration |
     define definition meaning mean dictionary | validate valid verify validity |
-    route directions | flight fly | hotel stay room | recipe cook bake dish |
+    route directions | position locate location |
+    flight fly | hotel stay room | recipe cook bake dish |
     song music play track listen | movie film | user customer account member client |
     employee staff | ticket issue bug | task todo | balance money funds | read open contents |
     nutrition calories protein | population inhabitants people | loan mortgage borrow |
@@ -124,7 +127,7 @@ KINDS = _table("""
         county |
     address: address street |
     person: person author artist customer recipient employee patient owner assignee
-        attendee guest contact player student sender |
+        attendee guest contact player student sender participant member speaker |
     code: id number code sku ticker symbol isbn reference ref key zip postcode phone version plate |
     measure: duration dose dosage quantity amount | expression: expression expr formula equation |
     query: query q question search keyword keywords topic prompt |

@@ -3,9 +3,10 @@
 import re
 from collections.abc import Iterator, Set
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from toolkit.sim.standin import lexicon
-from toolkit.sim.standin.words import bare, is_filler, split, stem
+from toolkit.sim.standin.words import bare, is_filler, split, stem, stems
 
 _MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in lexicon.MONTHS)
 _DAY = r"\d{1,2}(?:st|nd|rd|th)?"
@@ -97,7 +98,7 @@ def _kind_of_word(word: str, text: str, start: int, own: Set[str], known: Set[st
         return "word"
     if is_filler(word) or word in lexicon.PARTICLES or stem(word) in own:
         return ""
-    if stem(word) in known:
+    if stem(word) in known or ("-" in word and stems(word) <= own | known):
         return "known"
     if word.islower():
         return "code" if "-" in word else "known" if _is_verb(word, text, start) else "word"
@@ -126,18 +127,20 @@ def _continues(last: Mention, gap: str, mention: Mention) -> bool:
     )
 
 
+@lru_cache(maxsize=4096)
 def before(text: str, position: int) -> list[str]:
     """The words before a position, nearest first."""
     return split(text[max(position - 50, 0) : position])[:-5:-1]
 
 
+@lru_cache(maxsize=4096)
 def after(text: str, position: int) -> list[str]:
     return split(text[position : position + 50])[:3]
 
 
 def cut(text: str, separator: str) -> list[tuple[int, int]]:
-    """The spans between separators, which do not count inside quotes or SQL."""
-    pattern = re.compile(rf"{QUOTED}|{_SHAPES['sql']}|(?P<cut>{separator})", re.DOTALL)
+    """The spans between separators, which do not count inside quotes, brackets or SQL."""
+    pattern = re.compile(rf"{QUOTED}|{_SHAPES['sql']}|\([^()]*\)|(?P<cut>{separator})", re.DOTALL)
     edges = [edge for m in pattern.finditer(text) if m["cut"] for edge in m.span()]
     spans = zip([0, *edges[1::2]], [*edges[::2], len(text)], strict=True)
     return [(start, end) for start, end in spans if text[start:end].strip()]

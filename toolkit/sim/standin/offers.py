@@ -68,6 +68,7 @@ def offers(slot: Slot, text: str, mentions: list[Mention]) -> Iterator[Offer]:
         cue = cue_for(slot, text, mention)
         cue += 2 * (len(mention.text) > 1 and mention.text.lower() in split(slot.examples))
         cue += 1.5 * (len(slot.name) > 3 and mention.text.lower()[1:].endswith(slot.name))
+        cue += slot.many and text[mention.end :].startswith((",", " and "))
         if value is not None:
             cue += ("pattern" in slot.schema and is_valid(value, slot)) * 3 - (
                 not is_valid(value, slot)
@@ -98,9 +99,13 @@ def _candidates(
     if slot.kind == "thing" and {"since", "until"} & slot.leads.keys():
         fits = fits | {"moment": 4, "date": 3.5, "time": 3.5}
     for mention in [*mentions, *_moments(text, mentions)]:
+        if mention.kind not in fits:
+            continue
         # "In my area" and "for a friend" name no place and no person.
-        owned = slot.kind != "thing" and _OWNED.intersection(before(text, mention.start)[:1])
-        if mention.kind in fits and not (owned and mention.kind == "word"):
+        previous = "".join(before(text, mention.start)[:1])
+        owned = mention.kind == "word" and slot.kind != "thing" and previous in _OWNED
+        is_unit = mention.kind == "known" and previous[:1].isdigit() and "NUMBER" not in slot.leads
+        if not owned and not is_unit:
             yield fits[mention.kind], mention, value_of(mention, slot, text)
 
 
@@ -124,7 +129,7 @@ def _options(slot: Slot, text: str) -> Iterator[tuple[float, Mention, Any]]:
     said = [stem(token[0]) for token in tokens]
     for option in slot.options:
         name = as_text(option)
-        words = spoken(name).split() or split(name)
+        words = spoken(name).split() if name[-1:].isalnum() else split(name)
         spellings = {tuple(map(stem, words)): 6.5 + len(words) / 10}
         spellings |= {(stem(alias),): 6 for alias in lexicon.ALIASES.get(name.lower(), ())}
         spellings = {(word,): 3.0 for word in related(stems(name))} | spellings
@@ -159,7 +164,8 @@ def cue_for(slot: Slot, text: str, mention: Mention) -> float:
     for distance, word in enumerate(before(text, mention.start)):
         role = "NUMBER" if word[0].isdigit() and not distance else word
         lead = max(lead, slot.leads.get(role, 0) - distance / 4)
-        label = max(label, slot.labels.get(stem(word), 0) - distance / 4)
+        weight = slot.labels.get(stem(word), 0)
+        label = max(label + weight / 4, weight - distance / 4)
         if word not in lexicon.LINKS and word not in "$€£" and word != "than":
             break
     following = [word for word in after(text, mention.end) if word != "-"]
@@ -174,6 +180,7 @@ def cue_for(slot: Slot, text: str, mention: Mention) -> float:
     # A plain word is likelier to be a value after "the" or "for".
     if mention.kind == "word" and not _NOUN_MARKS.isdisjoint(before(text, mention.start)[:1]):
         lead = max(lead, 0.5)
+        label += 0.5 * bool(label)
     if following[:1] == ["to"] and "since" in slot.leads:
         lead = max(lead, 1)
     return max(lead, label) + min(lead, label) / 2 + counts * _number_cue(slot, text, mention)
@@ -183,6 +190,8 @@ def _number_cue(slot: Slot, text: str, mention: Mention) -> float:
     previous = before(text, mention.start)
     if previous[:1] == ["per"]:
         return -3
+    if "." in mention.text:  # fewer slots can take a fraction, so it chooses first
+        return 0.25
     if re.fullmatch(r"(19|20)\d\d", mention.text):
         return 3 * bool(re.search(r"\b(year|season)\b", slot.about))
     # "Find five cases" and "a 24 character password" give a size. "For 429 errors" does not.

@@ -73,8 +73,21 @@ def rest(slot: Slot, text: str, used: list[Mention], asking: Set[str]) -> Offer 
             tail = split(text[telling[-1].end() : end])
             if end < len(text) or (tail[:1] and tail[0] in _JOINERS and stems(" ".join(tail))):
                 end = telling[-1].end()
-            found.append(_trimmed(slot, text, telling[0].start(), end, False))
+            padding = [token for token in tokens if token.start() < telling[0].start()]
+            start = _opening(padding, asking) or telling[0].start()
+            found.append(_trimmed(slot, text, start, end, False))
     return max(filter(None, found), key=lambda offer: len(stems(offer.value)), default=None)
+
+
+def _opening(padding: list[re.Match[str]], asking: Set[str]) -> int | None:
+    """After "search for" or "remind me to", even an everyday word is part of the passage."""
+    asked = False
+    for token, following in pairwise(padding):
+        leads_in = token[0] in ("for", "about", "on", "to") and following[0] not in _JOINERS
+        if asked and leads_in:
+            return following.start()
+        asked = asked or stem(token[0]) in asking
+    return None
 
 
 def _is_padding(token: re.Match[str], asking: Set[str]) -> bool:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from typing import Any
 
 from toolkit.jsontext import Json, as_dict, as_list, as_text, dicts
@@ -22,6 +23,7 @@ _HINTS = {
     "email": r"e-?mail address",
     "sql": r"\bsql\b|\bselect\b",
 }
+_UNIT_WORDS = {stem(word) for words in lexicon.NEIGHBOURS.values() for word in words}
 _VAGUE = ("name", "names", "value", "str", "string", "list")
 
 
@@ -64,13 +66,26 @@ def resolve(schema: Any, root: Json) -> Json:
         else:
             break
         joins = ("$ref", "anyOf", "oneOf", "allOf")
-        schema = inner | {key: value for key, value in schema.items() if key not in joins}
+        outer = {key: value for key, value in schema.items() if key not in joins}
+        schema = reduce(_merged, dicts(schema.get("allOf"))[1:], _merged(inner, outer))
     return as_dict(schema)
+
+
+def _merged(one: Json, other: Json) -> Json:
+    both = one | other
+    if "properties" in one and "properties" in other:
+        fields = as_dict(one["properties"]), as_dict(other["properties"])
+        both["properties"] = {
+            name: as_dict(fields[0].get(name)) | as_dict(fields[1].get(name))
+            for name in fields[0] | fields[1]
+        }
+        both["required"] = as_list(one.get("required")) + as_list(other.get("required"))
+    return both
 
 
 def type_of(schema: Json) -> str:
     given = as_list(schema.get("type")) or [schema.get("type")]
-    implied = "object" if "properties" in schema else "string"
+    implied = "object" if "properties" in schema else "null" if given == ["null"] else "string"
     return next((kind for kind in given if isinstance(kind, str) and kind != "null"), implied)
 
 
@@ -114,6 +129,7 @@ def _slot(path: Path, schema: Json, root: Json, required: bool, topic: str) -> S
     roles = [*words, *spoken(" ".join(path[:-1])).split()]
     roles += {"source", "departure", "target", "destination"}.intersection(about.split())
     neighbours = {stem(word) for role in words for word in lexicon.NEIGHBOURS.get(role, ())}
+    neighbours |= stems(description) & _UNIT_WORDS
     for short, names in lexicon.ALIASES.items():
         if set(words) & {short, *names} and kind == "number":
             neighbours |= set(map(stem, [short, *names]))

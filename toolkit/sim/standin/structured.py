@@ -7,6 +7,7 @@ from toolkit.jsontext import Json, as_text
 from toolkit.sim.prompt import Prompt
 from toolkit.sim.standin.chain import from_results
 from toolkit.sim.standin.fill import Form, spread
+from toolkit.sim.standin.mentions import SENTENCE_END
 from toolkit.sim.standin.slots import resolve, type_of
 from toolkit.sim.standin.words import is_filler
 from toolkit.turns import Call, Result
@@ -16,6 +17,7 @@ _KEYS = re.compile(r"(?i)\b(?:keys?|fields?|properties|json(?: object)? with)\b:
 _INSTRUCTION = re.compile(
     r"(?i)^[^:\n]*\b(?:extract|parse|json|following|this|these|list)\b[^:\n]*:\s"
 )
+_NOISE = ("key", "keys", "field", "fields", "JSON", "json")
 _ANSWER_FIELDS = ("answer", "summary", "response", "reply", "explanation")
 
 
@@ -28,8 +30,11 @@ def answer(prompt: Prompt, text: str, made: list[tuple[Call, Result]], prose: st
     row = spread(form.read(material))[0]
     if not prompt.output:
         row = {path: _typed(value) for path, value in row.items()}
-    spoken = [s for s in form.slots if s.name in _ANSWER_FIELDS and s.kind in ("prose", "thing")]
-    row |= {s.path: prose for s in spoken if not s.many and (made or s.name != "summary")}
+    for slot in form.slots:
+        if slot.name in _ANSWER_FIELDS and slot.kind in ("prose", "thing") and not slot.many:
+            # The nearest thing to a summary that needs no understanding is the first sentence.
+            summarises = slot.name == "summary" and not made
+            row[slot.path] = re.split(SENTENCE_END, material)[0] if summarises else prose
     row |= from_results(form.slots, [pair for pair in made if not pair[1].is_error])
     filled = form.arguments(row)
     return json.dumps(filled["answer"] if wrapped else filled, ensure_ascii=False)
@@ -45,9 +50,6 @@ def _asked_for(prompt: Prompt, text: str) -> Json:
     ]
     keys = keys[:50] or ["answer"]
     return {"properties": {key: {"type": ["string", "null"]} for key in keys}, "required": keys}
-
-
-_NOISE = ("key", "keys", "field", "fields", "JSON", "json")
 
 
 def _typed(value: object) -> object:
