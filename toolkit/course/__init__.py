@@ -4,5 +4,6 @@ from toolkit.course.contain import Wrong
 from toolkit.course.engine import Exercise, exercise, expect
 from toolkit.course.folder import DATA
 from toolkit.course.mode import begin
+from toolkit.course.staging import model_that_refuses
 
-__all__ = ["DATA", "Exercise", "Wrong", "begin", "exercise", "expect"]
+__all__ = ["DATA", "Exercise", "Wrong", "begin", "exercise", "expect", "model_that_refuses"]
