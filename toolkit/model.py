@@ -90,7 +90,9 @@ class Model:
         chat = chat.settled()
         fields, size = self._settings(chat, tools), len(chat.entries)
         request = request_bytes(fields, self._wire.HISTORY, [entry.raw for entry in chat.entries])
-        exchange, response, body = partial(Exchange, fields, self._wire.HISTORY, size), None, None
+        exchange = partial(Exchange, fields, self._wire.HISTORY, size)
+        response: Any = None
+        body = None
         try:
             response, body = self._post(request)
             reply = self._wire.read_reply(body)
@@ -103,9 +105,8 @@ class Model:
             failed = exchange(**self._received(response, body), reason=reason, failed=True)
             failures.attach(error, replace(chat, log=(*chat.log, failed)))
             raise
-        read = {"ending": reply.ending, "reason": reply.reason, "usage": reply.usage}
-        facts = self._received(response, body) | read
-        return chat.with_reply(reply.messages, exchange(**facts))
+        read: Json = {"ending": reply.ending, "reason": reply.reason, "usage": reply.usage}
+        return chat.with_reply(reply.messages, exchange(**self._received(response, body), **read))
 
     def _received(self, response: Any, body: Any) -> Json:
         if response is None:

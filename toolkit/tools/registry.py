@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar, overload
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from toolkit import rules
 from toolkit.errors import ToolError, ToolkitError
@@ -14,6 +15,9 @@ from toolkit.tools.tool import Tool
 from toolkit.turns import Call, Definition
 from toolkit.wire import WIRES, wire_for
 from toolkit.wire.base import PORTABLE_NAME, read_tool
+
+if TYPE_CHECKING:
+    from toolkit.tools.mcp import Server
 
 F = TypeVar("F", bound=Callable[..., Any])
 # With any of these, `properties` is not the whole list of arguments.
@@ -87,6 +91,12 @@ class Registry:
         accepts = tool.schema | ({} if stays_open else {"additionalProperties": False})
         self._put(tool, accepts, lambda arguments: partial(fn, **arguments), fn, **options)
         return fn
+
+    def add_mcp(self, command: str | Path, *args: str | Path, **options: Any) -> "Server":
+        """Start an MCP server over stdio and offer its tools. See docs/mcp.md for the options."""
+        from toolkit.tools.mcp import add_tools
+
+        return add_tools(self, command, *args, **options)
 
     def _put(
         self,
