@@ -42,6 +42,7 @@ def talk(*replies, api="openai-chat"):
         ({"tool_calls": [call({"word": "a"}, id="")]}, ["a"]),
         ({"tool_calls": [call("", id="c1"), {"function": {"name": "echo"}}]}, ["none", "none"]),
         ({"function_call": call()["function"]}, ["a"]),
+        ({"tool_calls": [call(id="c1", custom={"name": "", "input": ""})]}, ["a"]),
         ({"tool_calls": [], "content": "Done."}, []),
         ({"function_call": {"name": "", "arguments": ""}, "content": "Done."}, []),
     ],

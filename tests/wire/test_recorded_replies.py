@@ -24,7 +24,7 @@ def expected_calls(record):
     body, calls = record["response"], []
     if record["api"] == "openai-chat":
         for event in events or [body]:
-            for choice in (event.get("choices") or [])[:1]:
+            for choice in (c for c in event.get("choices") or [] if not c.get("index")):
                 said = choice.get("delta") or choice.get("message") or {}
                 old = said.get("function_call") or {}
                 legacy = [{"function": old}] if old.get("name") else []

@@ -50,6 +50,9 @@ def detect(request_or_messages: Json | list[Any]) -> Wire:
     tools = dicts(request.get("tools"))
     votes[openai_chat.API] += any("function" in tool for tool in tools)
     votes[anthropic.API] += any("input_schema" in tool for tool in tools)
+    votes[openai_responses.API] += "messages" not in request and any(
+        "parameters" in tool for tool in tools
+    )
     votes[anthropic.API] += any(name in request for name in _ANTHROPIC_FIELDS)
     votes[anthropic.API] += as_text(request.get("model")).startswith("claude")
     return WIRES[max(votes, key=votes.__getitem__)]

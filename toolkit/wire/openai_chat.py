@@ -67,7 +67,8 @@ def _write_call(old: Json, call: Call) -> Json:
 
 def _read_call(call: Json) -> Call:
     call_id = as_text(call.get("id"))
-    if custom := as_dict(call.get("custom")):
+    # Some servers fill every unused field with blanks, so being present means nothing.
+    if (custom := as_dict(call.get("custom"))).get("name") or call.get("type") == "custom":
         return Call(call_id, as_text(custom.get("name")), as_text(custom.get("input")), True)
     function = as_dict(call.get("function"))
     arguments = base.read_arguments(function.get("arguments"))
