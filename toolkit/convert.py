@@ -42,7 +42,7 @@ def convert(chat: Record, target: Wire) -> Record:
             fields[target.SYSTEM] = system
         else:
             entries[:0] = _spoken(Turn("system", system), target)
-    lost["a recorded request and its reply"] += len(chat.log)
+    lost["the log of earlier requests and replies"] += bool(chat.log)
     lost.update(f"the request field {f!r}" for f in chat.request_fields if f != chat.wire.SYSTEM)
     notes = tuple(
         f"Not carried over from {chat.wire.TITLE}: {what}" + (f" ({n} times)." if n > 1 else ".")

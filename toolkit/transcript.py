@@ -23,7 +23,8 @@ _NO_ANSWER = {
     "wants_tools": f"the model is waiting for tool results. {_RESUME}",
     "needs_approval": "a call needs approval. Pass chat.approve() or chat.deny() to run().",
     "round_limit": f"the run used up max_rounds. {_RESUME}",
-    "cut_off": "the reply was cut off. Raise the token limit, then run chat.say('Try again').",
+    "cut_off": "the reply was cut off, by the token limit or a dropped stream. "
+    "Raise the limit if it was that, then pass chat.say('Try again') to run().",
     "refused": "the model refused. Ask in another way: pass chat.say(...) to run().",
     "answered": "the model finished without any text. Pass chat.say(...) to run() to ask for some.",
 }

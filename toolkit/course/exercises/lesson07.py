@@ -153,7 +153,7 @@ EXERCISES = [
         },
         hints=(
             "First list the positions where it is safe to start. Then choose among them.",
-            "A question has the role `user`, and its content is text or has no `tool_result` block.",
+            "A question has the role `user`, and its content holds no `tool_result` block.",
             "Take the first start with `len(messages) - start <= limit`, or else the last start.",
         ),
         solution="""

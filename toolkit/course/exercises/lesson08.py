@@ -76,6 +76,8 @@ def _extracts(fault: str, extract: Callable[..., Any]) -> None:
     try:
         table = extract(client, list(_TICKETS))
     except Exception as error:
+        for request in requests:
+            _has_schema(as_dict(request.get("response_format")))
         if fault:
             raise Wrong(
                 f"It raised {type(error).__name__} on a {fault}, and the good rows were lost. "

@@ -49,12 +49,13 @@ FILLER = (
 )
 # Everyday verbs and adjectives. They are values only after a word such as "the" or "for".
 EVERYDAY = _set("""add apply arrive bad begin best better big bring buy came carry change cheap
-    choose contain cost cover data drive drove due early eat end enter expect feel felt figure finish
-    fit found free full gave goes gone good grab great grow happen hear heard high hold include
-    large last late latest leave live lose lost love low made mean meet miss move offer open pay
-    pick plan play prefer pull read ready recommend remember require run safe said saw seem seen
-    sell send sent set short sit small sold spend spent stand start stay still stop suggest sure
-    taken talk think thought told took travel turn visit wait walk watch went win won worth""")
+    choose contain cost cover data drive drove due early eat end enter expect feel felt figure
+    finish fit found free full gave goes gone good grab great grow happen hear heard high hold
+    include large last late latest leave live lose lost love low made mean meet miss move offer
+    open pay pick plan play prefer pull read ready recommend remember require run safe said saw
+    seem seen sell send sent set short sit small sold spend spent stand start stay still stop
+    suggest sure taken talk think thought told took travel turn visit wait walk watch went win won
+    worth""")
 # The word after one of these is a verb.
 SUBJECTS = _set("i we you he she they who how i'd i'll i'm we're please")
 # Words that may stand between a label and its value: "the city is Oslo", "order no. 7".

@@ -1,0 +1,54 @@
+import pytest
+from lesson_checks import altered, assert_rejected, notebook_starter, verdict
+
+from toolkit import course
+
+REPAIR = course.exercise("07_repair")
+TRIM = course.exercise("07_trim")
+
+
+@pytest.mark.parametrize("exercise", [REPAIR, TRIM], ids=lambda exercise: exercise.name)
+def test_the_solution_passes_and_the_starter_is_not_attempted(exercise):
+    assert verdict(exercise, exercise.source).status == "passed"
+    assert exercise.check(notebook_starter(exercise)).status == "not_attempted"
+
+
+@pytest.mark.parametrize(
+    ("exercise", "old", "new"),
+    [
+        (
+            REPAIR,
+            '[result, {"type": "text", "text": "Be brief."}]},',
+            '[result]}, {"role": "user", "content": "Be brief."},',
+        ),
+        (TRIM, "fitting[0] if fitting else starts[-1]", "min(fitting, default=max(starts))"),
+    ],
+)
+def test_another_right_answer_passes(exercise, old, new):
+    card = altered(exercise, old, new)
+    assert card.status == "passed", card
+
+
+@pytest.mark.parametrize(
+    ("exercise", "old", "new", "naming"),
+    [
+        (REPAIR, '"call_id": "call_1", "output"', '"call_id": "fc_1", "output"', "fc_1"),
+        (REPAIR, ', {"type": "text", "text": "Be brief."}', "", "The user's words are gone"),
+        (REPAIR, '{"role": "tool", "tool_call_id": "call_1", "content": "snow"},', "", "call_1"),
+        (
+            TRIM,
+            ' and all(b["type"] != "tool_result" for b in blocks)',
+            "",
+            "whose call was cut away",
+        ),
+        (
+            TRIM,
+            'all(b["type"] != "tool_result" for b in blocks)',
+            "not blocks",
+            "where 6 would fit",
+        ),
+        (TRIM, "else starts[-1]", "else len(messages)", "keep the last one whole"),
+    ],
+)
+def test_a_wrong_answer_is_named(exercise, old, new, naming):
+    assert_rejected(altered(exercise, old, new), naming)

@@ -1,0 +1,45 @@
+import pytest
+from lesson_checks import altered, assert_rejected, notebook_starter, verdict
+
+from toolkit import course
+
+ENDINGS = course.exercise("09_endings")
+FOLD = course.exercise("09_fold")
+
+
+@pytest.mark.parametrize("exercise", [ENDINGS, FOLD], ids=lambda exercise: exercise.name)
+def test_the_solution_passes_and_the_starter_is_not_attempted(exercise):
+    assert verdict(exercise, exercise.source).status == "passed"
+    assert exercise.check(notebook_starter(exercise)).status == "not_attempted"
+
+
+@pytest.mark.parametrize(
+    ("exercise", "old", "new"),
+    [
+        (
+            ENDINGS,
+            '{"A": True, "B": False, "C": False, "D": True, "E": False}',
+            '{key: key in "AD" for key in "EDCBA"}',
+        ),
+        (FOLD, 'event.delta.type == "input_json_delta"', "event.index in calls"),
+    ],
+)
+def test_another_right_answer_passes(exercise, old, new):
+    card = altered(exercise, old, new)
+    assert card.status == "passed", card
+
+
+@pytest.mark.parametrize(
+    ("exercise", "old", "new", "naming"),
+    [
+        (ENDINGS, '"B": False', '"B": True', "cut off after it"),
+        (ENDINGS, '"C": False', '"C": True', "connection dropped"),
+        (ENDINGS, '"D": True', '"D": False', "normal ending"),
+        (FOLD, 'stop_reason != "tool_use"', "False", "max_tokens"),
+        (FOLD, 'stop_reason != "tool_use"', 'stop_reason == "max_tokens"', "No stop reason came"),
+        (FOLD, ' or "{}"', "", "streams no JSON"),
+        (FOLD, 'json.loads(c["input"] or "{}")', 'c["input"]', "still text"),
+    ],
+)
+def test_a_wrong_answer_is_named(exercise, old, new, naming):
+    assert_rejected(altered(exercise, old, new), naming)

@@ -1,0 +1,66 @@
+import pytest
+from lesson_checks import altered, assert_rejected, notebook_starter, verdict
+
+from toolkit import course
+
+GUARD = course.exercise("10_guard")
+AUTHORIZER = course.exercise("10_authorizer")
+
+
+@pytest.mark.parametrize("exercise", [GUARD, AUTHORIZER], ids=lambda exercise: exercise.name)
+def test_the_solution_passes_and_the_starter_is_not_attempted(exercise):
+    assert verdict(exercise, exercise.source).status == "passed"
+    assert exercise.check(notebook_starter(exercise)).status == "not_attempted"
+
+
+@pytest.mark.parametrize(
+    ("exercise", "old", "new"),
+    [
+        (
+            GUARD,
+            're.fullmatch(r"[\\w.+-]+@example\\.com", to.lower())',
+            'to.lower().split("@")[1:] == ["example.com"]',
+        ),
+        (AUTHORIZER, '(table, column) == ("customers", "email")', 'column == "email"'),
+    ],
+)
+def test_another_right_answer_passes(exercise, old, new):
+    card = altered(exercise, old, new)
+    assert card.status == "passed", card
+
+
+@pytest.mark.parametrize(
+    ("exercise", "old", "new", "naming"),
+    [
+        (
+            GUARD,
+            're.fullmatch(r"[\\w.+-]+@example\\.com", to.lower())',
+            '"example.com" in to',
+            "whole domain",
+        ),
+        (
+            GUARD,
+            're.fullmatch(r"[\\w.+-]+@example\\.com", to.lower())',
+            'to.endswith("@example.com")',
+            "two addresses",
+        ),
+        (GUARD, "raise ToolError", "return ", "Raise `ToolError`"),
+        (GUARD, "to.lower()", "to", "Capitals"),
+        (AUTHORIZER, ", sqlite3.SQLITE_FUNCTION", "", "function is an action"),
+        (
+            AUTHORIZER,
+            '(table, column) == ("customers", "email")',
+            'table == "customers"',
+            "refuse only `email`",
+        ),
+        (AUTHORIZER, '(table, column) == ("customers", "email")', "False", "read the addresses"),
+        (
+            AUTHORIZER,
+            "action in ALLOWED",
+            "action not in (sqlite3.SQLITE_DELETE, sqlite3.SQLITE_UPDATE)",
+            "List what is allowed",
+        ),
+    ],
+)
+def test_a_wrong_answer_is_named(exercise, old, new, naming):
+    assert_rejected(altered(exercise, old, new), naming)

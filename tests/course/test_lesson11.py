@@ -1,0 +1,44 @@
+import pytest
+from lesson_checks import altered, assert_rejected, notebook_starter, verdict
+
+from toolkit import course
+
+TEST = course.exercise("11_test")
+HARDEN = course.exercise("11_harden")
+
+
+@pytest.mark.parametrize("exercise", [TEST, HARDEN], ids=lambda exercise: exercise.name)
+def test_the_solution_passes_and_the_starter_is_not_attempted(exercise):
+    assert verdict(exercise, exercise.source).status == "passed"
+    assert exercise.check(notebook_starter(exercise)).status == "not_attempted"
+
+
+@pytest.mark.parametrize(
+    ("exercise", "old", "new"),
+    [
+        (TEST, 'assert "Oslo" in agent', 'assert "Paris" not in agent'),
+        (
+            HARDEN,
+            "{error!r}. The tools are {list(functions)}.",
+            "{call.function.name} failed: {error}",
+        ),
+    ],
+)
+def test_another_right_answer_passes(exercise, old, new):
+    card = altered(exercise, old, new)
+    assert card.status == "passed", card
+
+
+@pytest.mark.parametrize(
+    ("exercise", "old", "new", "naming"),
+    [
+        (TEST, "[calls, repeat_oslo]", '[calls, "Oslo"]', "swapped results"),
+        (TEST, "[calls, repeat_oslo]", "[calls[0], repeat_oslo]", "two calls in one reply"),
+        (HARDEN, "range(5)", "range(9)", "The limit is 5"),
+        (HARDEN, 'ending not in ("stop", "tool_calls") or ', "", "cut off"),
+        (HARDEN, " or message.refusal:", ":", "The model refused"),
+        (HARDEN, "except Exception", "except KeyError", "scanner is offline"),
+    ],
+)
+def test_a_wrong_answer_is_named(exercise, old, new, naming):
+    assert_rejected(altered(exercise, old, new), naming)
