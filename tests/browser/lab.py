@@ -119,12 +119,6 @@ class Lab:
         page.evaluate("jupyterapp.restored.then(() => jupyterapp.shell.collapseLeft())")
         return page
 
-    def set_theme(self, page, theme):
-        name = f"JupyterLab {theme.title()}"
-        self.command(page, "apputils:change-theme", theme=name)
-        page.wait_for_selector(f'body[data-jp-theme-name="{name}"]')
-        page.wait_for_selector("#jupyterlab-splash", state="detached")
-
     def command(self, page, name, **arguments):
         script = "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }"
         page.evaluate(script, [name, arguments])

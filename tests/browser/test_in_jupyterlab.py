@@ -29,7 +29,8 @@ def stock(item: str, seconds: float = 0) -> str:
     time.sleep(seconds)
     return f"{4 / len(item):g} {item}"
 
-tools = Registry([stock], timeout=2)
+tools = Registry([stock])
+tools.add(stock, name="hurry", timeout=0.2)
 tools.add(stock, name="order", approval=True)
 both = [sim.call("stock", item="nuts"), sim.call("stock", item="pins")]
 
@@ -86,8 +87,7 @@ class Screen:
 
     def python(self, expression):
         output = self._lab.run_cell(self.page, f"print({expression})")
-        expect(output).not_to_be_empty()
-        return output.inner_text().strip()
+        return output.locator(".jp-OutputArea-output").inner_text().strip()
 
     def tab_to(self, control):
         for _ in range(30):
@@ -129,7 +129,7 @@ def test_what_was_sent_and_the_three_formats(inspect):
 
 
 def test_the_timeline_and_the_traceback(inspect):
-    calls = "[sim.call('stock', item='slow', seconds=60), sim.call('stock', item='')]"
+    calls = "[sim.call('hurry', item='slow', seconds=60), sim.call('stock', item='')]"
     screen = inspect(f"run(scripted({calls}, 'Oh.'), tools, 'Go.'), view='timeline'")
     expect(screen.pane).to_contain_text("timed out")
     screen.button("Turns").click()
@@ -138,17 +138,32 @@ def test_the_timeline_and_the_traceback(inspect):
 
 
 def test_a_fault_deep_in_a_long_history_is_in_view_at_once(inspect):
-    screen = inspect("chat.messages * 3 + chat.messages[:2] + chat.messages[:1] * 2000")
-    expect(screen.now.get_by_text("unanswered-call").first).to_be_attached()
+    many = "run(scripted(both * 16, 'Done.'), tools, 'Go.').messages[:2]"
+    small_talk = "[chat.messages[0], chat.messages[-1]] * 502"
+    screen = inspect(f"{small_talk} + {many} + {small_talk}, view='turns'")
+    expect(screen.root).to_contain_text("Turn 1,006 of 2,010")
+    fault = screen.now.locator(".tcl-error").first
+    expect(fault).to_contain_text(re.compile("unanswered-call.*Fix:", re.DOTALL))
     screen.root.scroll_into_view_if_needed()
-    expect(screen.now).to_be_in_viewport()
+    expect(fault).to_be_in_viewport()
+    screen.button("JSON").click()
+    expect(screen.pane.get_by_text("No request is on record")).to_be_in_viewport()
+
+
+def test_a_repair_and_a_cut_are_marked_at_their_turns(inspect):
+    twins = "[sim.call('stock', item=item, id='same') for item in ('nuts', 'pins')]"
+    screen = inspect(f"run(scripted({twins}, sim.cut_off('There are')), tools, 'Go.'), turn=2")
+    expect(screen.now).to_contain_text("Repaired.")
+    screen.button("Next problem").click()
+    expect(screen.now).to_contain_text(re.compile("Cut off.*Fix: Raise the token limit", re.DOTALL))
 
 
 def test_a_double_click_sends_one_request_and_runs_each_tool_once(inspect):
     slow = "[sim.call('stock', item='nuts', seconds=1)]"
     screen = inspect(f"'Go.', scripted({slow}, 'Done.'), tools")
-    for name, delay, state in [("Send request 1", 120, "1 []"), ("Run 1 call", 0, "1 ['nuts']")]:
-        screen.button(name).dblclick(delay=delay)
+    for name, state in [("Send request 1", "1 []"), ("Run 1 call", "1 ['nuts']")]:
+        # In one go: on a busy machine, Playwright's two clicks can be seconds apart.
+        screen.button(name).evaluate("button => { button.click(); button.click() }")
         expect(screen.button(name)).to_be_hidden()
         screen.settle()
         assert screen.python("len(inspector.chat.exchanges), ran") == state
@@ -173,8 +188,9 @@ def test_what_if_and_back_into_python(inspect):
     expect(screen.field("to")).to_have_value('{"item":"nuts"}')
     screen.field("to").fill('{"item":"ab"}')
     screen.act("Branch$", "Run 1 call")
-    screen.act("Run to the end", "Saw 2 ab")
-    assert screen.python("inspector.chat.answer, inspector.original is chat") == "Saw 2 ab True"
+    screen.act("Run 1 call", "2 ab")
+    state = "sorted(r.content for r in inspector.chat.results), ran, inspector.original is chat"
+    assert screen.python(state) == "['1 pins', '2 ab'] ['ab'] True"
     screen.field("Branch").select_option("Original")
     expect(screen.pane).to_contain_text("Saw 1 nuts")
 
@@ -203,11 +219,13 @@ def test_the_keyboard_alone_drives_a_run_and_steps_through_it(inspect):
         screen.settle()
 
     screen.field("Question").focus()
-    keys.type("Order both.")
+    keys.insert_text("Order both.")
     press("Enter", "Send request 1")
     press("Enter", "needs approval")
     expect(screen.field("Call")).to_be_focused()
-    keys.press("ArrowDown")
+    for key in ("Space", "ArrowDown", "Enter"):  # JupyterLab takes the arrows of a closed menu
+        keys.press(key)
+    expect(screen.root.locator(".tcl-drive")).to_contain_text('{"item":"pins"}')
     screen.tab_to(screen.field("Reason"))
     keys.type("Too dear.")
     screen.tab_to(screen.button("Deny"))
@@ -216,10 +234,11 @@ def test_the_keyboard_alone_drives_a_run_and_steps_through_it(inspect):
     press("Enter", "Run 2 calls")
     screen.tab_to(screen.button("Run to the end"))
     press("Enter", "Done.")
+    expect(screen.root.get_by_role("slider")).to_have_attribute("aria-valuenow", "4.0")
     screen.tab_to(screen.button("Turns"))
     press("Enter", "turn 4 JSON")
     screen.tab_to(screen.button("Save page"))
-    press("Enter", "transcript-1.html")
+    press("Enter", "Saved.")
     screen.tab_to(screen.pane.get_by_text("turn 1 JSON"))
     press("Enter", '"role": "user"')
     screen.button("Next problem").focus()
@@ -237,16 +256,29 @@ def test_no_view_overflows_a_narrow_pane(inspect, notebook):
     calls = "[sim.call('stock', item=f'東京 مرحبا {n}' + 'x' * 400) for n in range(32)]"
     notebook.set_viewport_size({"width": 700, "height": 800})
     screen = inspect(f"run(scripted({calls}, 'Done.'), tools, 'Go.'), tools=tools, view='play'")
-    content = screen.pane.locator(".widget-html-content")
+    content, scroller = (screen.pane.locator(c) for c in (".widget-html-content", ".tcl-scroll"))
     for title in VIEWS.values():
         before = content.inner_html()
         screen.button(title).click()
         notebook.wait_for_function(
             "([e, old]) => e.innerHTML !== old", arg=[content.element_handle(), before]
         )
-        for box in (screen.root, content):
+        for box in (screen.root, scroller):
             assert box.evaluate("e => e.scrollWidth - e.clientWidth") <= 1, title
+        assert screen.root.bounding_box()["height"] < 700, title
     notebook.set_viewport_size({"width": 1280, "height": 800})
+
+
+def test_a_saved_page_opens_by_itself_and_fetches_nothing(inspect, lab):
+    screen = inspect("chat")
+    screen.act("Save page", "Saved.")
+    name = re.search(r"transcript-\d+\.html", screen.root.inner_text())[0]
+    address, fetched = (lab.folder / name).as_uri(), []
+    with screen.page.context.browser.new_page() as page:
+        page.on("request", lambda request: fetched.append(request.url))
+        page.goto(address)
+        expect(page.get_by_text("Is it $5 or $6 for <b>nuts</b>?").first).to_be_visible()
+    assert fetched == [address]
 
 
 def test_a_saved_notebook_keeps_every_style_and_every_dollar_without_a_kernel(lab):

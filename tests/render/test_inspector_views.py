@@ -37,7 +37,7 @@ def test_the_overview_sends_to_the_tools_only_the_calls_that_ran(api):
 
 def test_the_overview_of_a_large_batch_keeps_its_failures():
     chat = play("anthropic", TOOLS, [CALLS[0]] * 31 + [CALLS[1]], "Done.")
-    assert "AF error Error: divide failed" in view("overview", chat)
+    assert "AF error divide failed" in view("overview", chat)
 
 
 def test_only_the_live_turns_view_has_the_traceback():

@@ -120,6 +120,14 @@ def test_each_call_is_approved_or_denied_and_nothing_runs_until_then(api, tools,
     assert "Too dear." in inspector.chat.results[0].content
 
 
+def test_the_call_to_approve_is_shown_whole(tools):
+    orders = [sim.call("order", item="bolts " * 999 + end) for end in ("in brass", "in gold")]
+    inspector = Inspector(play("anthropic", tools, orders), tools=tools)
+    for index, expected in enumerate([(True, False), (False, True), (True, True)]):
+        control(inspector, "Call").index = index
+        assert ("in brass" in screen(inspector), "in gold" in screen(inspector)) == expected
+
+
 def test_a_double_click_is_one_click(tools, ran, monkeypatch):
     now = [0.0]
     monkeypatch.setattr(module, "DOUBLE_CLICK_SECONDS", 0.5)
@@ -211,6 +219,21 @@ def test_playing_the_model(api, tools, ran):
     press(inspector, "Answer")
     assert inspector.chat.answer == "Four."
     assert "in the model's place" in repr(inspector.chat)
+    assert_sendable(inspector.chat)
+
+
+@every_api
+def test_playing_an_earlier_turn_hides_what_followed_and_makes_a_branch(api, tools):
+    chat = play(api, tools, BOLTS_AND_NUTS, "The real answer.")
+    inspector = Inspector(chat, tools=tools, view="play", turn=2)
+    assert "go to a question or a result" in screen(inspector)
+    press(inspector, "Next ›")
+    assert "4 nuts" in screen(inspector)
+    assert "The real answer." not in screen(inspector)
+    control(inspector, "Or answer").value = "Mine."
+    press(inspector, "Answer")
+    assert [branch.answer for branch in inspector.branches.values()] == [chat.answer, "Mine."]
+    assert inspector.chat.results == chat.results
     assert_sendable(inspector.chat)
 
 

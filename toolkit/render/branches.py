@@ -31,4 +31,5 @@ def _branch(name: str, story: Story, shared: int) -> str:
     ]
     if skipped:
         parts.insert(_FIRST, m.aside(f"{numbered(skipped[0], skipped[-1])} left out."))
-    return m.heading(m.esc(name), f"{story.source} · {narration.status(story)}") + "".join(parts)
+    title = m.heading(m.esc(name), f"{story.source} · {narration.status(story)}")
+    return f'<div class="tcl-branch">{title}</div>{"".join(parts)}'

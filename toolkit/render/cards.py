@@ -59,13 +59,13 @@ def content(scene: Scene, limits: Limits, tracebacks: bool = False) -> str:
         m.more(scene.results, most, "result"),
         m.heading("User") if turn.role == "tool" and turn.text else "",
         m.prose(turn.text, limits.text) if turn.text else "",
-        *(_call(tie, limits.share(scene.calls)) for tie in scene.calls[:most]),
+        *(call(tie, limits.share(scene.calls)) for tie in scene.calls[:most]),
         m.more(scene.calls, most, "call"),
     )
     return "".join(parts)
 
 
-def _call(tie: Tie, limit: int) -> str:
+def call(tie: Tie, limit: int) -> str:
     return _tied(tie, m.WASH, m.state(tie), m.esc(tie.call.arguments, limit))
 
 

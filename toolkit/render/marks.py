@@ -35,7 +35,7 @@ _UNPARSED = Mark(
 
 def turn_marks(turn: Turn, offered: Collection[str]) -> Iterator[Mark]:
     for note in turn.notes:
-        yield Mark("note", "Repaired" if "repaired" in note else "Changed", note)
+        yield Mark("note", "Repaired" if "repaired" in note else "Note", note)
     if turn.ending in _ENDINGS:
         yield _ENDINGS[turn.ending]
     if turn.role == "assistant" and not turn.calls and _looks_like_a_call(turn.text, offered):

@@ -118,12 +118,13 @@ def callouts(marks: list[Mark], most: int) -> str:
 
 def callout(mark: Mark) -> str:
     colour = LEVELS[mark.level]
-    return div(
+    style = (
         f"margin:6px 0;padding:5px 10px;border-radius:6px;border:1px solid {colour}80;"
-        f"background:{colour}1c;white-space:pre-wrap",
-        f"<b>{esc(mark.title)}.</b> {esc(mark.text, 900)}",
-        f"\n<b>Fix:</b> {esc(mark.fix, 600)}" if mark.fix else "",
+        f"background:{colour}1c;white-space:pre-wrap"
     )
+    fix = f"\n<b>Fix:</b> {esc(mark.fix, 600)}" if mark.fix else ""
+    words = f"<b>{esc(mark.title)}.</b> {esc(mark.text, 900)}{fix}"
+    return f'<div class="tcl-{mark.level}" style="{style}">{words}</div>'
 
 
 def code_block(html: str) -> str:

@@ -10,6 +10,7 @@ from toolkit.render.cards import placed
 from toolkit.render.scenes import Scene, Tie
 from toolkit.render.story import Selection, Story
 from toolkit.render.words import counted
+from toolkit.turns import ERROR_PREFIX
 
 # Where each lifeline stands, in per cent of the width.
 _USER, _TOOLS, _CODE, _MODEL = 5, 17, 55, 95
@@ -97,6 +98,7 @@ def _with_tools(story: Story, scene: Scene) -> str:
         tie
         for tie in scene.results
         if tie.result
+        and tie.number
         and (
             tie.result.trace.started is not None or not tie.result.is_error or not story.chat.source
         )
@@ -130,7 +132,9 @@ def _call(tie: Tie) -> str:
 
 
 def _result(tie: Tie) -> str:
-    return f"{m.label(tie)}{m.flags(tie)} {m.esc(tie.result.content if tie.result else '', 120)}"
+    text = tie.result.content if tie.result else ""
+    text = text.removeprefix(ERROR_PREFIX) if "error" in tie.flags else text  # the flag says it
+    return f"{m.label(tie)}{m.flags(tie)} {m.esc(text, 120)}"
 
 
 def _listed(ties: list[Tie], line: Callable[[Tie], str], unusual: Callable[[Tie], object]) -> str:

@@ -11,17 +11,19 @@ _SPEAKERS = {"assistant": "You, the model", "tool": "Results"}
 
 
 def seen_view(story: Story, tools: list[Definition], number: int, live: bool) -> str:
+    """The history up to turn `number`: the model cannot see what comes later."""
     turns = "".join(
         m.aside(part)
         if isinstance(part, str)
         else placed(part, number if live else None, _turn(part))
-        for part in story.page(number)
+        for part in story.up_to(number)
     )
     offered = "".join(map(m.definition, tools[:_TOOLS])) + m.more(tools, _TOOLS, "tool")
     return m.columns(
         [
             m.heading("The history you are sent") + (turns or m.aside("Ask a question to begin.")),
-            m.heading("The tools you are offered") + (offered or m.aside("None.")),
+            f'<div class="tcl-offer">{m.heading("The tools you are offered")}'
+            f"{offered or m.aside('None.')}</div>",
         ],
         280,
     )

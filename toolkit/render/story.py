@@ -126,6 +126,11 @@ class Story:
         shown = range(first if first > 1 else 0, first + PAGE)
         return self._selected(shown, "Step or slide to reach them.")
 
+    def up_to(self, number: int) -> Selection:
+        """A page that ends at turn `number`, with no word of what follows."""
+        selection = self._selected(range(number - PAGE, number + 1), "Step back to reach them.")
+        return selection if number == self.last else selection[:-1]
+
     def excerpt(self) -> Selection:
         """All of a short history. Of a long one: its opening, its first faults and its end."""
         ends = [self.last, *range(3), *self.faults[:5], *range(self.last - 1, 0, -1)]

@@ -131,7 +131,7 @@ class Inspector(w.VBox):  # type: ignore[misc]
         self._back = parts.button("‹ Back", self._safe(lambda: self._go_to(self._turn - 1)))
         self._next = parts.button("Next ›", self._safe(lambda: self._go_to(self._turn + 1)))
         self._trouble = parts.button("Next problem", self._safe(self._to_trouble), "danger")
-        self._slider = parts.make(w.IntSlider, "slider", readout=False)
+        self._slider = parts.make(w.IntSlider, "slider", min=1, readout=False)
         self._slider.observe(self._safe(lambda: self._go_to(self._slider.value)), "value")
         tabs = [(title, view) for view, title in VIEWS.items()]
         self._tabs = parts.make(
@@ -139,8 +139,8 @@ class Inspector(w.VBox):  # type: ignore[misc]
         )
         self._tabs.observe(self._safe(lambda: self._open(self._tabs.value)), "value")
         self._branch = parts.menu("Branch", self._safe(self._switch_branch))
-        self._drive = Drive(parts, session, guard, lambda: self._open("play"))
         repaint = self._safe(lambda: None)
+        self._drive = Drive(parts, session, guard, repaint, lambda: self._open("play"))
         self._what_if = WhatIf(parts, session, guard, repaint)
         self._play = Play(parts, session, guard, repaint)
         save = parts.button("Save page", self._guarded(self._save), "save")
@@ -179,13 +179,11 @@ class Inspector(w.VBox):  # type: ignore[misc]
 
         def act() -> None:
             before = self.chat
-            switch(self, "busy", True)
             try:
                 for _ in action() or ():
                     self._turn = self._session.story.last
                     self._paint()
             finally:
-                switch(self, "busy", False)
                 if self.chat is not before:
                     self._turn = self._session.story.last
 
@@ -193,8 +191,10 @@ class Inspector(w.VBox):  # type: ignore[misc]
             if monotonic() < self._quiet_until:
                 return
             self._quiet_until, focus = float("inf"), self._focus()
+            switch(self, "busy", True)
             self._safe(act)()
             self._quiet_until = monotonic() + DOUBLE_CLICK_SECONDS
+            switch(self, "busy", False)
             if self._focus() not in (focus, None):
                 self._focus().focus()
 
@@ -220,21 +220,26 @@ class Inspector(w.VBox):  # type: ignore[misc]
     def _save(self) -> None:
         paths = (Path(f"transcript-{number}.html") for number in count(1))
         self.chat.save(path := next(path for path in paths if not path.exists()))
-        self._notice.value = m.callout(Mark("note", "Saved", f"{path} is in the kernel's folder."))
+        self._notice.value = m.callout(
+            Mark("note", "Saved", f"{path} is in the notebook's working folder.")
+        )
 
     def _paint(self) -> None:
         session, story, turn = self._session, self._session.story, self._turn
         self._painting = True  # setting a control calls its observers
         try:
-            self._pane.value = self._draw(live=True)
+            # A new element starts unscrolled, wherever the last view was left.
+            html = self._hint() + self._draw(live=True)
+            self._pane.value = f'<div class="tcl-scroll" tabindex="0">{html}</div>'
             self._banner.value = banner(story, "Inspector")
             self._guide.value = guide(story, turn)
-            with self._slider.hold_sync():
-                self._slider.min, self._slider.max = 0, story.last
-                self._slider.value, self._slider.min = turn, min(1, story.last)
-                self._slider.description = f"Turn {turn:,} of {story.last:,}"
+            # The range goes first and alone: the browser clamps a value that is sent with it.
+            self._slider.max = max(1, story.last)
+            self._slider.value = max(1, turn)
+            self._slider.description = f"Turn {turn:,} of {story.last:,}"
             self._back.disabled, self._next.disabled = turn <= 1, turn >= story.last
-            show(self._slider, story.last)
+            for control in (self._slider, self._back, self._next):
+                show(control, story.last)
             show(self._trouble, story.troubles)
             self._tabs.value = self._view
             offer(self._branch, [(branch.name, branch) for branch in session.branches])
@@ -242,9 +247,18 @@ class Inspector(w.VBox):  # type: ignore[misc]
             show(self._branch, session.branches[1:])
             self._drive.refresh(turn == story.last, self._view == "play")
             self._what_if.refresh(self._view == "whatif", turn)
-            self._play.refresh(self._view == "play" and turn == story.last)
+            self._play.refresh(self._view == "play", turn)
         finally:
             self._painting = False
+
+    def _hint(self) -> str:
+        """Why a view has no controls just now."""
+        story = self._session.story
+        if self._view == "play" and story.last and not self._session.model_follows(self._turn):
+            return '<p class="tcl-hint">To reply as the model, go to a question or a result.</p>'
+        if self._view == "whatif" and not any(scene.calls for scene in story.scenes):
+            return '<p class="tcl-hint">Once there is a call, you can edit it or its result.</p>'
+        return ""
 
     def _draw(self, live: bool) -> str:
         story, view = self._session.story, self._view

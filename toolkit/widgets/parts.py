@@ -38,7 +38,11 @@ class Parts:
         return button
 
     def text(self, label: str, hint: str, submit: Callable[[], object] | None = None) -> Widget:
-        box = self.make(w.Text, "wide", description=label, placeholder=hint)
+        # While keys are sent one by one, the last few can arrive after the click that follows them.
+        # Enter needs that all the same: it is reported before the change that it commits.
+        box = self.make(
+            w.Text, "wide", description=label, placeholder=hint, continuous_update=bool(submit)
+        )
         if submit:
             box.on_msg(lambda _, content, __: content.get("event") == "submit" and submit())
         return box

@@ -13,6 +13,8 @@ from toolkit.render.story import Story
 from toolkit.tools import Registry
 from toolkit.transcript import Transcript
 
+TO_SEND = ("awaiting_model", "round_limit")
+
 
 @dataclass(eq=False)
 class Branch:
@@ -96,9 +98,19 @@ class Session:
             self.keep(getattr(error, "transcript", self.chat))
             raise
 
-    def play(self, reply: Any) -> Iterator[None]:
-        """Reply in the model's place, through the simulator. Your code then runs any calls."""
+    def model_follows(self, turn: int) -> bool:
+        story = self.story
+        if turn < story.last:
+            roles = [story.scene(number).turn.role for number in (turn, turn + 1)]
+            return roles[0] != "assistant" and roles[1] == "assistant"
+        return bool(story.last) and story.status in TO_SEND
+
+    def play(self, reply: Any, turn: int) -> Iterator[None]:
+        """Reply to `turn` in the model's place, through the simulator. Your code runs any calls."""
         player = self._scripted(reply)
+        if turn < self.story.last:
+            before = self.chat.fork(self.story.scene(turn).turn.stop)
+            self.branch(f"You play turn {turn + 1}", before)
         yield from self.advance(1, player)
         *earlier, last = self.chat.entries
         noted = history.annotated(last, notes=("You wrote this reply in the model's place.",))

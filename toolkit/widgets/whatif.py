@@ -24,7 +24,9 @@ class WhatIf:
         self._round: Scene | None = None
         self._filled_for: tuple[str, int] | None = None
         self._target = parts.menu("Change", repaint)
-        self._text = parts.make(w.Textarea, "wide", description="to", rows=2)
+        self._text = parts.make(
+            w.Textarea, "wide", description="to", rows=2, continuous_update=False
+        )
         self._as_error = parts.button("Branch as an error", guard(self._fail), "danger")
         apply = parts.button("Branch", guard(self._apply), "primary")
         self.box = parts.row("panel", self._target, self._text, apply, self._as_error)
