@@ -138,6 +138,17 @@ def test_anthropic_endings(reply, status, calls):
         _ = chat.answer
 
 
+@pytest.mark.parametrize(
+    ("api", "reply"),
+    [
+        ("anthropic", {"content": None, "stop_reason": "max_tokens"}),
+        ("openai-responses", {"output": None, "status": "incomplete"}),
+    ],
+)
+def test_null_for_an_empty_list_is_still_a_reply(api, reply):
+    assert talk(reply, api=api)[0].status == "cut_off"
+
+
 def test_a_paused_turn_is_sent_back():
     search = {"type": "server_tool_use", "id": "s1", "name": "web_search", "input": {}}
     chat, requests = talk(message("pause_turn", search), message("end_turn", TEXT), api="anthropic")

@@ -109,7 +109,7 @@ def read_message(message: Any) -> Turn:
 
 
 def read_reply(body: Any) -> base.Reply:
-    if not isinstance(as_dict(body).get("content"), list):
+    if not base.has_list(body, "content", "stop_reason"):
         raise base.not_a_reply(TITLE, body)
     reason = as_text(body.get("stop_reason"))
     ending = _ENDINGS.get(reason, "cut_off")

@@ -116,6 +116,12 @@ def count(usage: Any, *fields: str) -> int:
     return sum(value for name in fields if isinstance(value := as_dict(usage).get(name), int))
 
 
+def has_list(body: Any, field: str, ending_field: str) -> bool:
+    """Servers written in Go send an empty list as null. The ending shows that it is a reply."""
+    value = as_dict(body).get(field, "")
+    return isinstance(value, list) or (value is None and bool(body.get(ending_field)))
+
+
 def not_a_reply(title: str, body: Any) -> ToolkitError:
     return ToolkitError(
         f"The server's answer is not a {title} reply: {as_text(body)[:300]}\n"

@@ -85,7 +85,7 @@ def read_message(message: Any) -> Turn:
 
 
 def read_reply(body: Any) -> base.Reply:
-    if not isinstance(as_dict(body).get("output"), list):
+    if not base.has_list(body, "output", "status"):
         raise base.not_a_reply(TITLE, body)
     items = dicts(body["output"])
     # The service refuses a reasoning item that comes back without the item it led to.
