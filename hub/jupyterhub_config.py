@@ -7,6 +7,11 @@ from pathlib import Path
 
 c = get_config()  # noqa: F821
 
+
+def home(spawner):
+    return Path(pwd.getpwnam(spawner.user.name).pw_dir)
+
+
 # Passwords cross this connection, so publish it only through a proxy that adds HTTPS.
 c.JupyterHub.bind_url = "http://127.0.0.1:8000"
 
@@ -21,7 +26,12 @@ c.Spawner.http_timeout = c.Spawner.start_timeout = 180
 # Nothing of the hub's environment reaches a learner, so no key of the instructor's does.
 c.JupyterHub.spawner_class = "localprocess"
 c.Spawner.env_keep = []
-c.Spawner.environment = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}", "LANG": "C.UTF-8"}
+c.Spawner.environment = {
+    "PATH": f"{Path(sys.executable).parent}:{os.defpath}",
+    "LANG": "C.UTF-8",
+    # A socket's path may have 107 characters. Jupyter's own folder leaves 22 for the name.
+    "JUPYTER_RUNTIME_DIR": lambda spawner: str(home(spawner) / ".run"),
+}
 
 # This runs as the learner, so that root never writes through a link in a learner's home.
 c.Spawner.cmd = [
@@ -31,12 +41,10 @@ c.Spawner.cmd = [
     "sh",
 ]
 c.Spawner.default_url = "/lab/tree/notebooks/00_start_here.ipynb"
-# Any account on the machine can listen to a kernel's TCP ports. A socket file is private.
-c.Spawner.args = ["--KernelManager.transport=ipc"]
-
-
-def make_home_private(spawner):
-    Path(pwd.getpwnam(spawner.user.name).pw_dir).chmod(0o700)
-
-
-c.Spawner.pre_spawn_hook = make_home_private
+c.Spawner.args = [
+    # Any account on the machine can listen to a kernel's TCP ports. A socket file is private.
+    "--KernelManager.transport=ipc",
+    # Closing a lesson's tab leaves its kernel running, and kernels are most of the memory.
+    "--MappingKernelManager.cull_idle_timeout=1800",
+]
+c.Spawner.pre_spawn_hook = lambda spawner: home(spawner).chmod(0o700)
