@@ -136,6 +136,11 @@ class Lab:
 
     def run_cell(self, page, source):
         """Add a cell at the end and run it. Returns a locator for its output."""
+        output = self.add_cell(page, source)
+        self.command(page, "notebook:run-cell")
+        return output
+
+    def add_cell(self, page, source):
         script = """source => {
             const notebook = jupyterapp.shell.currentWidget.content;
             notebook.model.sharedModel.addCell({cell_type: 'code', source});
@@ -144,7 +149,6 @@ class Lab:
             return notebook.activeCellIndex;
         }"""
         index = page.evaluate(script, source)
-        self.command(page, "notebook:run-cell")
         return page.locator(".jp-Notebook .jp-Cell").nth(index).locator(".jp-OutputArea")
 
     def screenshot(self, page, path, slice_height=1600):

@@ -99,6 +99,18 @@ def test_an_unfinished_run_says_what_to_do_next(api, reply, phrases):
 
 
 @every_api
+def test_a_dropped_stream_is_not_blamed_on_the_token_limit(api):
+    chat = play(api, TOOLS, sim.dropped(sim.call("stock", item="bolts")), stream=True)
+    assert_shown(chat, "The stream ended", "chat.say('Try again')")
+    assert "token limit" not in as_text(chat)
+
+
+def test_a_broken_history_is_not_said_to_be_ready_to_send():
+    text = as_text(Transcript.from_messages([says("Go."), asks("a"), says("Well?")]))
+    assert text.endswith("As it stands, the request is refused.")
+
+
+@every_api
 def test_a_failed_request_is_marked_at_the_turn_it_carried(api):
     with pytest.raises(Exception, match="scripted") as caught:
         play(api, TOOLS, TWO_CALLS, sim.http_error(400))

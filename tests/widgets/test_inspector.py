@@ -1,5 +1,6 @@
 import enum
 import json
+import re
 from pathlib import Path
 from typing import Literal
 
@@ -173,8 +174,7 @@ def test_what_if_keeps_the_original_and_compares_the_branches(api, tools, ran):
     first = inspector.chat
     control(inspector, "to").value = "none left"
     press(inspector, "Branch", "Run to the end")
-    assert "Saw 4 bolts" in screen(inspector)
-    assert "Saw none left" in screen(inspector)
+    assert re.findall("<bdi>(.*?)</bdi>", screen(inspector)) == ["Saw 4 bolts", "Saw none left"]
     press(inspector, "Branch as an error", "Run to the end")
     assert inspector.chat.answer == "Saw Error: stock failed."
     control(inspector, "Change").index = 1

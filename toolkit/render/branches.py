@@ -32,4 +32,6 @@ def _branch(name: str, story: Story, shared: int) -> str:
     if skipped:
         parts.insert(_FIRST, m.aside(f"{numbered(skipped[0], skipped[-1])} left out."))
     title = m.heading(m.esc(name), f"{story.source} · {narration.status(story)}")
-    return f'<div class="tcl-branch">{title}</div>{"".join(parts)}'
+    answer = m.esc(story.scene(story.last).turn.text, 300) if story.status == "answered" else ""
+    ending = answer and m.div("margin-bottom:8px", m.quiet("Ends with"), f" <bdi>{answer}</bdi>")
+    return f'<div class="tcl-branch">{title}</div>{ending}{"".join(parts)}'

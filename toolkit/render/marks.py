@@ -7,6 +7,7 @@ from toolkit import rules
 from toolkit.record import Record
 from toolkit.render.scenes import Mark
 from toolkit.turns import Result, Turn
+from toolkit.wire.base import DROPPED
 
 _CALL_TAG = re.compile(
     r"<tool_call>|<function[=_]|<invoke name=|\[TOOL_CALLS\]|<\|python_tag\|>|```tool_c"
@@ -21,6 +22,12 @@ _ENDINGS = {
         "The reply ended before it was complete, so no call in it may run.",
         "Raise the token limit, or ask for less.",
     ),
+    DROPPED: Mark(
+        "warning",
+        "Cut off",
+        "The stream ended before the reply was complete, so no call in it may run.",
+        "Try again.",
+    ),
     "refused": Mark(
         "warning", "Refused", "The model declined to go on.", "Ask in another way, or stop here."
     ),
@@ -33,11 +40,12 @@ _UNPARSED = Mark(
 )
 
 
-def turn_marks(turn: Turn, offered: Collection[str]) -> Iterator[Mark]:
+def turn_marks(turn: Turn, offered: Collection[str], reason: str) -> Iterator[Mark]:
+    """`reason` is why the reply ended, if the turn is a reply that is on record."""
     for note in turn.notes:
         yield Mark("note", "Repaired" if "repaired" in note else "Note", note)
     if turn.ending in _ENDINGS:
-        yield _ENDINGS[turn.ending]
+        yield _ENDINGS[DROPPED if reason == DROPPED else turn.ending]
     if turn.role == "assistant" and not turn.calls and _looks_like_a_call(turn.text, offered):
         yield _UNPARSED
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from toolkit.render.story import Story
 from toolkit.render.words import counted
+from toolkit.wire.base import DROPPED
 
 STEPS = {
     1: "You send the question and the tool definitions",
@@ -18,6 +19,7 @@ _HOW = {
     "round_limit": _RESUME,
     "needs_approval": "Pass chat.approve() or chat.deny(reason=...) to run().",
     "cut_off": "Raise the token limit, then pass chat.say('Try again') to run().",
+    DROPPED: "Pass chat.say('Try again') to run().",
     "refused": "Pass chat.say(...) to run().",
 }
 
@@ -33,6 +35,9 @@ class Move(NamedTuple):
 
 
 _OPENING = Move("the user", (1,), "A run begins with a question.")
+_BROKEN = Move(
+    "the model, once you fix the errors", (2, 4), "As it stands, the request is refused."
+)
 _STOPS = {
     "needs_approval": Move(
         "your code, once you decide",
@@ -53,6 +58,8 @@ def next_move(story: Story, number: int) -> Move:
         return _OPENING
     scene = story.scene(number)
     after = story.scene(number + 1) if number < story.last else None
+    if not after and story.is_broken and story.status == "awaiting_model":
+        return _BROKEN
     if not after and story.status in _STOPS:
         return _STOPS[story.status]
     if scene.turn.ending in _STOPS and not scene.calls:
@@ -86,7 +93,10 @@ def outcome(story: Story) -> str:
     if story.status == "answered" or not story.last:
         return ""
     move = next_move(story, story.last)
-    return f"{move.headline} {move.why} {_HOW[story.status]}"
+    if move is _BROKEN:
+        return f"{move.headline} {move.why}"
+    dropped = story.status == "cut_off" and any(e.reason == DROPPED for e in story.chat.log[-1:])
+    return f"{move.headline} {move.why} {_HOW[DROPPED if dropped else story.status]}"
 
 
 def status(story: Story) -> str:

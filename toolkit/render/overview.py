@@ -60,6 +60,7 @@ def _row(story: Story, scene: Scene) -> str:
     if scene.step == 1:
         spoken = _arrow(text or m.quiet(m.esc(scene.unread)), m.USER, "right")
         tools = f" and {counted(len(story.tools), 'tool definition')}" if story.tools else ""
+        tools = tools or ("" if story.requests else " and any tool definitions")
         right = _request(
             story, scene, f"the {'question' if scene.number == 1 else 'history'}{tools}"
         )

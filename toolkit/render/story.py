@@ -48,10 +48,13 @@ class Story:
     def _mark_scenes(self) -> None:
         offered = {tool.name for tool in self.tools}
         owners: dict[int | None, list[Mark]] = {}
+        reasons = {exchange.sent: exchange.reason for exchange in self.chat.log}
         for scene in self.scenes:
-            scene.marks += marks.turn_marks(scene.turn, offered)
+            scene.marks += marks.turn_marks(scene.turn, offered, reasons.get(scene.turn.start, ""))
             owners |= dict.fromkeys(range(scene.turn.start, scene.turn.stop), scene.marks)
-        for index, mark in (*marks.problems(self.chat), *marks.failures(self.chat)):
+        problems = list(marks.problems(self.chat))
+        self.is_broken = any(mark.level == "error" for _, mark in problems)
+        for index, mark in (*problems, *marks.failures(self.chat)):
             owners.get(index, self.marks).append(mark)
 
     def _mark_open_calls(self) -> None:

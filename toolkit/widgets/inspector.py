@@ -170,7 +170,8 @@ class Inspector(w.VBox):  # type: ignore[misc]
                     # The note on recover() is for a cell. Here the work is already on screen.
                     notes = [n for n in getattr(error, "__notes__", ()) if "recover()" not in n]
                     text = "\n".join([str(error), *notes])
-                    self._notice.value = m.callout(Mark("error", type(error).__name__, text))
+                    title = "Not done" if isinstance(error, ToolkitError) else type(error).__name__
+                    self._notice.value = m.callout(Mark("error", title, text))
 
         return handle
 
@@ -235,8 +236,9 @@ class Inspector(w.VBox):  # type: ignore[misc]
             self._guide.value = guide(story, turn)
             # The range goes first and alone: the browser clamps a value that is sent with it.
             self._slider.max = max(1, story.last)
-            self._slider.value = max(1, turn)
-            self._slider.description = f"Turn {turn:,} of {story.last:,}"
+            with self._slider.hold_sync():
+                self._slider.value = max(1, turn)
+                self._slider.description = f"Turn {turn:,} of {story.last:,}"
             self._back.disabled, self._next.disabled = turn <= 1, turn >= story.last
             for control in (self._slider, self._back, self._next):
                 show(control, story.last)
