@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from contextlib import suppress
+from io import StringIO
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -73,13 +74,18 @@ def read(path: str | Path) -> Json | list[Any]:
 
 
 def parse(text: str, name: str) -> Json | list[Any]:
-    lines = [(n, line) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
+    lines = [(n, line) for n, line in enumerate(StringIO(text, None), 1) if line.strip()]
     if not lines:
         raise ToolkitError(f"{name} is empty. Expected {_EXPECTED}.")
+    if not (start := lines[0][1].strip()).startswith(("{", "[")):
+        raise ToolkitError(
+            f"{name} starts with {start[:12]!r}, not with {{ or [. Remove whatever is around the "
+            f"JSON, such as a comment or a code fence. Expected {_EXPECTED}."
+        )
     try:
         records = [loads(text, name)]
     except ToolkitError as error:
-        if not lines[0][1].rstrip().endswith(("}", "]")):
+        if not start.endswith(("}", "]")):
             raise ToolkitError(f"{error} Repair it there, or save it again.") from None
         records = [loads(line, f"Line {n} of {name}") for n, line in lines]
     if len(records) == 1 and "format" in as_dict(records[0]) and "version" in records[0]:
@@ -116,15 +122,22 @@ def _conversation(records: list[Any], name: str) -> Json | list[Any]:
     if not whole:
         raise ToolkitError(f"{name} holds no messages. Expected {_EXPECTED}.")
     # Each request repeats the one before it, so the last is the whole conversation.
-    histories = [history_of(r, detect(r)) if isinstance(r, dict) else r for r in whole]
-    for number, (before, after) in enumerate(pairwise(histories), 2):
-        if after[: len(before)] != before:
+    for number, (before, after) in enumerate(pairwise(whole), 2):
+        if not _continues(before, after):
             raise ToolkitError(
                 f"{name} holds more than one conversation: request {number} does not continue "
                 "the one before it. Keep the lines of one conversation."
             )
     last: Json | list[Any] = whole[-1]
     return last
+
+
+def _continues(before: Json | list[Any], after: Json | list[Any]) -> bool:
+    """By what was said: cache marks move between requests, and a system prompt may hold the time."""
+    wire = detect(after)
+    old, new = (history_of(r, wire) if isinstance(r, dict) else r for r in (before, after))
+    changed = (map(wire.read_message, (a, b)) for a, b in zip(old, new, strict=False) if a != b)
+    return len(old) <= len(new) and all(a == b or a.role == b.role == "system" for a, b in changed)
 
 
 def _is_request(value: Any) -> bool:

@@ -118,6 +118,7 @@ def test_a_logged_response_is_the_last_turn(api):
         (b'{"role": "user", "content": "a"}\n{"role": ', "Line 2"),
         (b'[{"role": "user", "content": "\xe5"}]', "UTF-8"),
         (b'{"a": 1}', "no messages"),
+        (b"```json\n[]\n```", "starts with '```json'"),
         (b"[" * 100_000, "200 levels"),
         (b'{"input": "a"}\n{"input": "b"}', "more than one conversation"),
         (b'{"format": "tool-calling-lab/transcript", "version": 2}', "Upgrade"),
@@ -205,3 +206,18 @@ def test_edits_make_a_branch(api):
         assert_sendable(branch)
         assert (branch.answer, branch.exchanges[0].reply) == ("Other.", chat.exchanges[0].reply)
     assert chat.results[1].content == "четыре"
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_log_is_one_conversation_though_cache_marks_and_the_prompt_change(newline, tmp_path):
+    def request(time, *texts):
+        blocks = [{"type": "text", "text": text} for text in texts]
+        blocks[-1]["cache_control"] = {"type": "ephemeral"}
+        roles = ["user", "assistant", "user"]
+        said = [{"role": r, "content": [b]} for r, b in zip(roles, blocks, strict=False)]
+        return json.dumps({"messages": [{"role": "system", "content": f"It is {time}."}, *said]})
+
+    lines = [request("9:00", "Hi"), request("9:01", "Hi", "Hello", "Bye")]
+    (tmp_path / "log.jsonl").write_bytes(newline.join(lines).encode())
+    chat = Transcript.load(tmp_path / "log.jsonl")
+    assert [turn.text for turn in chat.turns] == ["It is 9:01.", "Hi", "Hello", "Bye"]
