@@ -289,3 +289,9 @@ def test_on_any_json_check_answers_and_the_simulator_refuses_its_errors(api):
             holder[key] = chance.choice([None, True, 0, 1.5, "", "x", [], {}, [[]], [{}], {"a": 1}])
         assert all(problem.message and problem.fix for problem in check(body))
         assert not errors(body, api) or refusal(body, api, {})
+
+
+@pytest.mark.parametrize("field", ["properties", "required"])
+def test_a_null_that_the_sdk_allows_in_a_schema_is_only_a_warning(field):
+    tool = {"name": "f", "input_schema": {"type": "object", field: None}}
+    assert [p.severity for p in check({"tools": [tool]}, "anthropic")] == ["warning"]

@@ -131,6 +131,8 @@ def _check_valid(schema: Any, provider: str, enforced: bool) -> Findings:
     for place, value, why, advice in schemas.invalid_parts(schema):
         # OpenAI does not say which draft it follows, so only a wrong type name is certain.
         sure = provider == "anthropic" or (place[-1:] == ("type",) and value is not None)
+        # The anthropic SDK's own type lets these two be null at the root.
+        sure &= value is not None or place not in (("properties",), ("required",))
         yield found("invalid-schema", place, why=why, advice=advice, sure=sure and enforced)
 
 
