@@ -133,7 +133,7 @@ def _conversation(records: list[Any], name: str) -> Json | list[Any]:
 
 
 def _continues(before: Json | list[Any], after: Json | list[Any]) -> bool:
-    """By what was said: cache marks move between requests, and a system prompt may hold the time."""
+    """By what was said: cache marks move, and a system prompt may hold the time."""
     wire = detect(after)
     old, new = (history_of(r, wire) if isinstance(r, dict) else r for r in (before, after))
     changed = (map(wire.read_message, (a, b)) for a, b in zip(old, new, strict=False) if a != b)
