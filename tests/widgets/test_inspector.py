@@ -187,6 +187,15 @@ def test_what_if_keeps_the_original_and_compares_the_branches(api, tools, ran):
     assert inspector.chat is first
 
 
+def test_an_approval_does_not_carry_over_to_edited_arguments(tools, ran):
+    approved = play("anthropic", tools, sim.call("order", item="bolts")).approve()
+    inspector = Inspector(approved, tools=tools, view="whatif")
+    control(inspector, "Change").index = 1
+    control(inspector, "to").value = '{"item": "gold"}'
+    press(inspector, "Branch", "Run 1 call")
+    assert (inspector.chat.status, ran) == ("needs_approval", [])
+
+
 def test_what_if_edits_the_call_on_screen_when_a_later_one_reuses_its_id():
     call = {"id": "x", "type": "function", "function": {"name": "stock", "arguments": "{}"}}
     one_round = [
