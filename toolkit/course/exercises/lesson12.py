@@ -50,7 +50,7 @@ def _gains_and_losses(changes: Any) -> None:
 
 def _any_order(changes: Any) -> None:
     results = _results(_MIXED)
-    shuffled = results.iloc[[*range(7), *range(13, 6, -1)]].reset_index(drop=True)
+    shuffled = results.iloc[[*range(7), 9, 13, 7, 8, 10, 11, 12]].reset_index(drop=True)
     got = _counts(changes(shuffled, "old", "new"))
     expect(got == (2, 1), "Pair the rows by `question`, not by their position.")
 
@@ -75,8 +75,9 @@ def _is_text(description: Any) -> None:
 
 
 def _gives_the_form(description: str) -> None:
-    expect("ORD-" in description.upper(), "Nothing tells the model that an id starts with `ORD-`.")
-    expect("ORD-" in description, "The prefix is `ORD-`, in capitals. Models copy what they see.")
+    prefix = re.search(r"\bord\b.*(-|hyphen|dash)", description, re.IGNORECASE)
+    expect(prefix, "Nothing tells the model that an id starts with `ORD-`.")
+    expect(re.search(r"\bORD\b", description), "The prefix is `ORD-`, in capitals.")
 
 
 def _says_what_follows(description: str) -> None:

@@ -97,16 +97,16 @@ def _explains_a_miss(source: Any) -> None:
     )
 
 
-_STARTER = """
+_STARTER = '''
 from mcp.server.mcpserver import MCPServer
 
 server = MCPServer("rota")
 ROTA = {"payments": "Ada", "platform": "Grace", "security": "Edsger"}
 
-# Your tool goes here.
+# Your tool goes here. Put its docstring between """ marks.
 
 server.run()
-"""
+'''
 
 EXERCISES = [
     Exercise(

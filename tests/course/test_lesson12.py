@@ -1,0 +1,73 @@
+import pytest
+from lesson_checks import altered, assert_rejected, notebook_starter, verdict
+
+from toolkit import course
+
+COUNTING = course.exercise("12_count_the_changes")
+WORDING = course.exercise("12_improve_a_description")
+FIXED, BROKEN = "int((~old & new).sum())", "int((old & ~new).sum())"
+
+
+@pytest.mark.parametrize("exercise", [COUNTING, WORDING], ids=lambda exercise: exercise.name)
+def test_the_solution_passes_and_the_starter_is_not_attempted(exercise):
+    assert verdict(exercise, exercise.source).status == "passed"
+    assert exercise.check(notebook_starter(exercise)).status == "not_attempted"
+
+
+def test_counting_with_sets_passes():
+    def changes(results, before, after):
+        def asked(variant, right):
+            rows = results.dropna(subset="right")
+            return set(rows[(rows.variant == variant) & (rows.right == right)].question)
+
+        return [len(asked(before, was) & asked(after, not was)) for was in (False, True)]
+
+    assert COUNTING.check(changes).status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "naming"),
+    [
+        (f"{FIXED}, {BROKEN}", f"{BROKEN}, {FIXED}", "swapped"),
+        (f"{FIXED}, {BROKEN}", "new.sum(), old.sum()", "totals"),
+        (f"{FIXED}, {BROKEN}", "new.sum() - old.sum(), 0", "net change"),
+        (f"{FIXED}, {BROKEN}", "~old & new, old & ~new", "two numbers"),
+        ("dropna()", "fillna(False)", "neither right nor wrong"),
+        ("table[[before, after]].dropna()", "table.dropna()", "only the two variants"),
+        (
+            "pairs[before], pairs[after]",
+            "(results.right[results.variant == name].values for name in (before, after))",
+            "not by their position",
+        ),
+    ],
+)
+def test_a_miscount_is_named(old, new, naming):
+    assert_rejected(altered(COUNTING, old, new), naming)
+
+
+@pytest.mark.parametrize(
+    "description",
+    [
+        "Put ORD- in front of the order number.",
+        "Format: ORD-NNNN",
+        "For order 5521, send ORD-5521.",
+        "The prefix 'ORD', a hyphen, and then four digits.",
+        "ORD-####",
+    ],
+)
+def test_other_descriptions_pass(description):
+    assert WORDING.check(description).status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("description", "naming"),
+    [
+        ("The unique identifier of the order.", "starts with `ORD-`"),
+        ("ord- and the number.", "in capitals"),
+        ("It starts with ORD-.", "what follows"),
+        ("An id such as ORD-1004.", "one of the test questions"),
+        ("ORD- and four digits. " * 20, "300 characters"),
+    ],
+)
+def test_a_description_that_lacks_something_is_named(description, naming):
+    assert_rejected(WORDING.check(description), naming)
