@@ -110,6 +110,13 @@ def test_retries_count_against_the_cap_which_is_stated_first(server, capsys, api
     assert rates(frame).loc["v", "runs"] == 2
 
 
+def test_a_failed_run_says_what_to_do(server, capsys):
+    server.faults = [401]
+    frame = experiment(Model("anthropic"), {"one": stock_tools()}, [QUESTION])
+    assert frame["error"][0].endswith("Check ANTHROPIC_API_KEY in .env.")
+    assert frame["error"][0] in capsys.readouterr().out
+
+
 def test_the_cap_holds_across_threads_and_ends_with_the_experiment(server):
     model = Model("anthropic")
     experiment(model, {"v": stock_tools()}, [ASKED], repeats=9, max_rounds=2, max_requests=11)

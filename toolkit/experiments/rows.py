@@ -69,7 +69,10 @@ class Trial:
     seconds: float | None = None
 
     def fail(self, error: BaseException) -> None:
-        self.status, self.error = "failed", sendable(f"{type(error).__name__}: {error}")
+        # The last note on a run's error is about recover(), and here the row has the transcript.
+        advice = getattr(error, "__notes__", [])[: -1 if hasattr(error, "transcript") else None]
+        said = " ".join([f"{type(error).__name__}: {error}", *advice])
+        self.status, self.error = "failed", sendable(said)
 
     @property
     def finished(self) -> bool:
