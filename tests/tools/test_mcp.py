@@ -6,20 +6,18 @@ import psutil
 import pytest
 
 from toolkit import Model, Registry, ToolkitError, kit, run, sim
-from toolkit.tools.mcp import add_tools
 
 AWKWARD = Path(__file__).with_name("awkward_mcp_server.py")
 PODS = kit.ROOT / "data/mcp/pods_server.py"
 
 
-def ask(tools, name, **arguments):
-    model = Model("openai-chat", script=[sim.call(name, arguments), "Done."])
+def ask(tools, tool, /, **arguments):
+    model = Model("openai-chat", script=[sim.call(tool, arguments), "Done."])
     return run(model, tools, "Go.")
 
 
 def result(tools, tool, /, **arguments):
-    model = Model("openai-chat", script=[sim.call(tool, arguments), "Done."])
-    return run(model, tools, "Go.").results[0]
+    return ask(tools, tool, **arguments).results[0]
 
 
 def servers():
@@ -29,11 +27,11 @@ def servers():
 @pytest.fixture(scope="module")
 def shared():
     tools = Registry()
-    with add_tools(tools, sys.executable, PODS), pytest.MonkeyPatch.context() as patch:
+    with tools.add_mcp(sys.executable, PODS), pytest.MonkeyPatch.context() as patch:
         patch.setenv("OPENAI_API_KEY", "FAKE-CANARY-0001")
         # The roundabout path keeps this process apart from those that other tests start.
         command = (sys.executable, AWKWARD.parent / ".." / "tools" / AWKWARD.name)
-        with add_tools(tools, *command, env={"SHELF": "B"}, approval=["die"]) as server:
+        with tools.add_mcp(*command, env={"SHELF": "B"}, approval=["die"]) as server:
             patch.undo()
             yield tools, server
 
@@ -73,7 +71,7 @@ def test_a_guarded_tool_waits_for_approval(shared):
 
 def test_a_hung_call_times_out_and_a_dead_server_says_so():
     tools = Registry()
-    with add_tools(tools, sys.executable, AWKWARD, timeout=2) as server:
+    with tools.add_mcp(sys.executable, AWKWARD, timeout=2) as server:
         assert "timed out" in result(tools, "hang").content
         assert not result(tools, "pid").is_error
         for tool in ("die", "pid"):
@@ -85,7 +83,7 @@ def test_a_hung_call_times_out_and_a_dead_server_says_so():
 def test_running_the_cell_again_leaves_one_server_that_every_registry_reaches():
     first, second = Registry(), Registry()
     for tools in (first, first, second):
-        server = add_tools(tools, sys.executable, AWKWARD, only=["pid"])
+        server = tools.add_mcp(sys.executable, AWKWARD, only=["pid"])
     (process,) = servers()
     assert result(first, "pid").content == result(second, "pid").content == str(process.pid)
     assert len(first) == 1
@@ -100,11 +98,11 @@ def test_a_clash_or_a_misspelt_name_stops_the_server():
 
     tools = Registry([pid])
     with pytest.raises(ToolkitError, match="already belongs"):
-        add_tools(tools, sys.executable, AWKWARD)
+        tools.add_mcp(sys.executable, AWKWARD)
     with pytest.raises(ToolkitError, match="no tool 'dye'"):
-        add_tools(Registry(), sys.executable, AWKWARD, approval=["dye"])
+        Registry().add_mcp(sys.executable, AWKWARD, approval=["dye"])
     assert not servers()
-    with add_tools(tools, sys.executable, AWKWARD, prefix="far_", only="pid"):
+    with tools.add_mcp(sys.executable, AWKWARD, prefix="far_", only="pid"):
         assert result(tools, "far_pid").content != result(tools, "pid").content
 
 
@@ -119,13 +117,13 @@ def test_a_clash_or_a_misspelt_name_stops_the_server():
 )
 def test_a_server_that_cannot_start_says_why(command, said):
     with pytest.raises(ToolkitError, match=said):
-        add_tools(Registry(), *command)
+        Registry().add_mcp(*command)
 
 
 def test_a_silent_program_is_given_up_on_and_stopped():
     before = set(psutil.Process().children())
     with pytest.raises(ToolkitError, match="was silent"):
-        add_tools(Registry(), sys.executable, "-c", "import time; time.sleep(600)", start_timeout=1)
+        Registry().add_mcp(sys.executable, "-c", "import time; time.sleep(600)", start_timeout=1)
     assert set(psutil.Process().children()) == before
 
 

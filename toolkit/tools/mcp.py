@@ -120,7 +120,8 @@ class Server:
 
     def __repr__(self) -> str:
         state = "" if self._key in _running else ", closed"
-        return f"<MCP server {self.name!r}{state}: {', '.join(t.name for t in self.listed)}>"
+        names = ", ".join(tool.name for tool in self.listed) or "no tools"
+        return f"<MCP server {self.name!r}{state}: {names}>"
 
 
 class _Process:
