@@ -49,7 +49,7 @@ def test_init_again_adds_what_is_missing_and_keeps_the_rest(mine, capsys):
     (mine / "data/more/a.csv").unlink()
     assert main(["init", str(mine)]) == 0
     assert (read(mine / LESSON), read(mine / "data/more/a.csv")) == ("my work", "as it came")
-    assert "1 files added" in capsys.readouterr().out
+    assert ": 1 added" in capsys.readouterr().out
 
 
 def test_init_leaves_a_projects_own_pytest_settings_in_force(shipped, tmp_path):

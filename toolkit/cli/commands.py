@@ -89,7 +89,7 @@ def _doctor(_: Namespace) -> int:
 def _init(given: Namespace) -> int:
     added, kept = folders.lay_out(given.folder)
     print(
-        f"{given.folder}: {added} files added, {kept} already there and left alone.\n"
+        f"Files in {given.folder}: {added} added, {kept} already there and left alone.\n"
         "In that folder, `jupyter lab` opens the course and `pytest notebooks` tests it."
     )
     return FINE
