@@ -5,7 +5,7 @@ import os
 import pytest
 from helpers import APIS, assert_sendable, every_api
 
-from toolkit import Model, Registry, run
+from toolkit import Model, Registry, ToolkitError, run
 from toolkit.recording import record, replay
 
 URL = os.environ.get("TOOLKIT_LOCAL_URL", "").rstrip("/")
@@ -65,8 +65,11 @@ def test_parallel_calls(api, stream):
 @plain_and_streamed
 def test_a_reply_cut_off_inside_a_call_runs_nothing(api, stream):
     chat = ask(api, tokens=12, stream=stream)
-    assert chat.status == "cut_off"
+    # Ollama calls such a Responses reply "completed", and leaves the call out.
+    assert chat.status == "cut_off" or (api == "openai-responses" and not chat.calls)
     assert all(result.is_error for result in chat.results)
+    with pytest.raises(ToolkitError, match="There is no answer"):
+        _ = chat.answer
 
 
 @pytest.mark.parametrize(("api", "other"), list(zip(APIS, APIS[1:] + APIS[:1], strict=True)))
