@@ -59,8 +59,8 @@ def measure(lab: Lab, page, size: int) -> tuple[int, float, float]:
     page.wait_for_timeout(500)  # for the last Inspector to be taken down
     paint = page.evaluate(TIMED, "paint")
     step = median(page.evaluate(TIMED, "step") for _ in range(STEPS))
-    count = lab.run_cell(page, "len(widgets)").locator(".jp-OutputArea-output").inner_text()
-    return int(count), paint, step
+    count = lab.run_cell(page, "len(widgets)").locator(".jp-OutputArea-output pre")
+    return int(count.text_content()), paint, step
 
 
 if __name__ == "__main__":

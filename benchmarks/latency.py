@@ -39,7 +39,7 @@ def parallel(url: str) -> None:
 def cold(url: str) -> None:
     for api in PEERS:
         replies, times = canned.replies_for(api, 2), {"kit": [], "plain": []}
-        for name in list(times) * 11:
+        for name in list(times) * 21:
             program = f"import contestants as c; c.{name}({api!r}, {url!r}, c.make_tools(5))()"
             command = [sys.executable, "-c", program]
             times[name].append(

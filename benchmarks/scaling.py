@@ -1,9 +1,11 @@
 """What ten times the history costs: python benchmarks/scaling.py"""
 
 import tempfile
-import timeit
 import tracemalloc
+from collections.abc import Callable
 from pathlib import Path
+from statistics import median
+from timeit import timeit
 
 import canned
 from contestants import PEERS, make_tools, sdk_client
@@ -30,10 +32,10 @@ def long_run(api: str, url: str, rounds: int) -> tuple[Transcript, int]:
     return chat, peak
 
 
-def costs(api: str, url: str, rounds: int, path: Path) -> dict[str, float]:
-    chat, peak = long_run(api, url, rounds)
+def actions(chat: Transcript, path: Path) -> dict[str, Callable[[], object]]:
+    api = chat.api
     messages, asked, simulator = chat.messages, chat.say("Look up 'a', limit 2."), Model(api)
-    actions = {
+    return {
         "check": lambda: check(messages, api),
         "save": lambda: chat.save(path),
         "load": lambda: Transcript.load(path),
@@ -42,19 +44,23 @@ def costs(api: str, url: str, rounds: int, path: Path) -> dict[str, float]:
         "simulator's reply": lambda: simulator.reply(asked, TOOLS),
         "static view": chat._repr_html_,
     }
-    times = {
-        f"{n}, ms": min(timeit.repeat(f, number=1, repeat=9)) * 1e3 for n, f in actions.items()
-    }
-    return times | {"peak memory of the run, MB": peak / 1e6}
+
+
+def costs(api: str, url: str, folder: Path) -> dict[str, list[float]]:
+    """The two sizes take turns, so that a slow spell of the machine falls on both."""
+    chats, peaks = zip(*(long_run(api, url, rounds) for rounds in (100, 1000)), strict=True)
+    small, large = (actions(chat, folder / f"{n}.json") for n, chat in enumerate(chats))
+    table = {}
+    for name in small:
+        pairs = [[timeit(f[name], number=1) * 1e3 for f in (small, large)] for _ in range(15)]
+        table[f"{name}, ms"] = list(map(median, zip(*pairs, strict=True)))
+    return table | {"peak memory of the run, MB": [peak / 1e6 for peak in peaks]}
 
 
 if __name__ == "__main__":
     with canned.server() as address, tempfile.TemporaryDirectory() as folder:
-        columns = [
-            [costs(api, address, rounds, Path(folder, "chat.json")) for rounds in (100, 1000)]
-            for api in PEERS
-        ]
+        columns = [costs(api, address, Path(folder)) for api in PEERS]
     print(f"| 200 → 2,000 messages | {' | '.join(PEERS)} |\n|---|--:|--:|--:|")
-    for name in columns[0][0]:
-        cells = [f"{a[name]:.1f} → {b[name]:.1f} ({b[name] / a[name]:.1f}×)" for a, b in columns]
+    for name in columns[0]:
+        cells = [f"{a:.1f} → {b:.1f} ({b / a:.1f}×)" for a, b in (c[name] for c in columns)]
         print(f"| {name} | {' | '.join(cells)} |")

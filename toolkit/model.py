@@ -90,17 +90,16 @@ class Model:
         chat = chat.settled()
         fields, size = self._settings(chat, tools), len(chat.entries)
         request = request_bytes(fields, self._wire.HISTORY, [entry.raw for entry in chat.entries])
-        exchange = partial(Exchange, fields, self._wire.HISTORY, size)
-        response: Any = None
-        body = None
+        exchange, response, body = partial(Exchange, fields, self._wire.HISTORY, size), None, None
         try:
             response, body = self._post(request)
             reply = self._wire.read_reply(body)
         except Exception as error:
             failures.explain(error, self)
-            if response is None and (response := getattr(error, "response", None)) is not None:
+            if response is None and (refused := getattr(error, "response", None)) is not None:
+                response = refused
                 with suppress(RuntimeError):  # the body of a stream is gone once it has been read
-                    body = _parsed(response.text)
+                    body = _parsed(refused.text)
             reason = sendable(f"{type(error).__name__}: {error}")
             failed = exchange(**self._received(response, body), reason=reason, failed=True)
             failures.attach(error, replace(chat, log=(*chat.log, failed)))

@@ -32,6 +32,8 @@ def verdict(exercise, body):
         ("pass", "not_attempted", "Edit `double`"),
         ("raise NotImplementedError", "not_attempted", "Edit `double`"),
         ("return n  # only a comment is new", "not_attempted", "Edit `double`"),
+        ("print('given', n); raise NotImplementedError", "not_attempted", "given 2"),
+        ("print('given', n); return 2 * n", "passed", "given 3"),
         ("return n * n", "wrong", "case 2 of 2"),
         ("return n / 0", "wrong", "`return n / 0` raised ZeroDivisionError"),
         ("raise SystemExit", "wrong", "tried to exit"),
@@ -47,6 +49,17 @@ def test_the_verdict_names_what_happened(doubling, body, status, says):
     card = verdict(doubling, body)
     assert card.status == status
     assert says in repr(card)
+
+
+def test_work_from_a_file_has_its_line_named(doubling):
+    def double(n):
+        return {}[n]
+
+    assert "`return {}[n]` raised KeyError: 2" in repr(doubling.check(double))
+
+
+def test_half_finished_data_is_told_what_is_left(doubling):
+    assert "Replace each `...`" in repr(doubling.check({"a": 1, "b": ...}))
 
 
 def test_a_flood_of_printing_is_cut_short(doubling):

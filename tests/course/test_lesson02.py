@@ -51,7 +51,7 @@ def test_a_recursive_loop_passes():
         said = [*said, message.to_dict()]
         for call in reversed(message.tool_calls or []):
             output = functions[call.function.name](**json.loads(call.function.arguments))
-            said.append({"role": "tool", "tool_call_id": call.id, "content": str(output)})
+            said.append({"role": "tool", "tool_call_id": call.id, "content": json.dumps(output)})
         if message.tool_calls:
             return my_loop(client, tools, functions, question, max_rounds - 1, said)
         return message.content
@@ -65,7 +65,7 @@ def test_a_recursive_loop_passes():
         ("for _ in range(max_rounds)", "while True", "Stop after `max_rounds`"),
         ("range(max_rounds)", "range(max_rounds + 1)", "it sent 5 requests"),
         ("range(max_rounds)", "range(2)", "Keep going while there are calls"),
-        ("messages.append(message)", "pass", "The service answered 400"),
+        ("messages.append(message)", "pass", "Append `choice.message`"),
         ("in message.tool_calls:", "in message.tool_calls[:1]:", "must be followed by tool"),
         (UNFINISHED, "False", "The reply was cut off. Raise"),
         (UNFINISHED, f"({UNFINISHED} and not message.tool_calls)", "its call still ran"),

@@ -47,6 +47,12 @@ def test_another_right_answer_passes(exercise, old, new):
             "not blocks",
             "where 6 would fit",
         ),
+        (
+            TRIM,
+            'all(b["type"] != "tool_result" for b in blocks)',
+            '(not blocks or blocks[-1]["type"] == "text")',
+            "whose call was cut away",
+        ),
         (TRIM, "else starts[-1]", "else len(messages)", "keep the last one whole"),
     ],
 )

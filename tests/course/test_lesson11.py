@@ -34,6 +34,8 @@ def test_another_right_answer_passes(exercise, old, new):
     [
         (TEST, "[calls, repeat_oslo]", '[calls, "Oslo"]', "swapped results"),
         (TEST, "[calls, repeat_oslo]", "[calls[0], repeat_oslo]", "two calls in one reply"),
+        (HARDEN, 'not in ("stop", "tool_calls")', '== "length"', "content_filter"),
+        (HARDEN, "Error: {error!r}. The tools are {list(functions)}.", "{error}", "anything went"),
         (HARDEN, "range(5)", "range(9)", "The limit is 5"),
         (HARDEN, 'ending not in ("stop", "tool_calls") or ', "", "cut off"),
         (HARDEN, " or message.refusal:", ":", "The model refused"),

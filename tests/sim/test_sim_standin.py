@@ -8,6 +8,7 @@ import pytest
 from test_sim_questions import FOLDER, cases, tool
 
 from toolkit import Model, Registry, ToolError, run, sim
+from toolkit.course.tools import get_pod_status
 from toolkit.sim.prompt import read_prompt
 from toolkit.sim.standin import respond
 from toolkit.wire import WIRES, openai_chat
@@ -155,3 +156,8 @@ def test_any_text_gets_a_reply_with_readable_calls():
         draft = respond(read_prompt(request, openai_chat))
         assert draft.intents or (draft.text and request["tool_choice"] == "auto")
         assert all(isinstance(json.loads(intent.arguments), dict) for intent in draft.intents)
+
+
+def test_an_identifier_goes_to_the_argument_whose_example_is_one():
+    chat = run(Model("anthropic"), Registry([get_pod_status]), "Is worker-5c2a healthy?")
+    assert "I need the namespace." in chat.answer

@@ -25,6 +25,7 @@ import importlib
 import inspect
 import linecache
 import re
+import sysconfig
 import traceback
 from collections.abc import Callable, Mapping, Sequence
 from copy import copy
@@ -38,6 +39,8 @@ from toolkit.course.cards import Card
 from toolkit.course.contain import Wrong, contain
 from toolkit.errors import ToolkitError
 from toolkit.secrets import redact
+
+_LIBRARIES = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")))
 
 
 def expect(condition: object, mistake: str) -> None:
@@ -73,20 +76,24 @@ class Exercise:
 
     def check(self, work: Any) -> Card:
         """Try the work on each case, offline. The card is true if it passed; see its `.status`."""
+        if _has_gap(work):
+            advice = f"Replace each `...` in `{self.work}`. `.hint()` gives a hint."
+            return Card("not_attempted", "Not finished yet.", (advice,))
         if _is_blank(work) or (self.starter and _same(work, self.load(self.starter))):
             return self._not_attempted()
         passed: list[str] = []
+        shown = ""
         for label, case in self.cases.items():
             error, printed = contain(partial(case, work), self.seconds)
+            shown = redact(f"It printed:\n{printed.rstrip()}") if printed.strip() else shown
             if isinstance(error, NotImplementedError):
-                return self._not_attempted()
+                return self._not_attempted(shown)
             if error is not None:
                 title = f"Not yet: case {len(passed) + 1} of {len(self.cases)} fails."
                 lines = (*passed, f"Failed: {label}.", redact(_mistake(error)))
-                shown = redact(f"It printed:\n{printed.rstrip()}") if printed.strip() else ""
-                return Card("wrong", title, lines, shown)
+                return Card("wrong", title, lines, shown if printed.strip() else "")
             passed.append(f"Passed: {label}.")
-        return Card("passed", "Correct.", tuple(passed))
+        return Card("passed", "Correct.", tuple(passed), shown)
 
     def hint(self) -> Card:
         """One more hint each time."""
@@ -108,9 +115,9 @@ class Exercise:
         exec(compile(source, filename, "exec"), scope)
         return scope[self.work]
 
-    def _not_attempted(self) -> Card:
+    def _not_attempted(self, shown: str = "") -> Card:
         advice = f"Edit `{self.work}` and check again. `.hint()` gives a hint."
-        return Card("not_attempted", "Not attempted yet.", (advice,))
+        return Card("not_attempted", "Not attempted yet.", (advice,), shown)
 
     def __repr__(self) -> str:
         return f"<Exercise {self.name}: use .check({self.work}), .hint() or .solution()>"
@@ -130,7 +137,7 @@ def exercise(name: str) -> Exercise:
 
 def _is_blank(work: Any) -> bool:
     if not (tree := _tree(work)):
-        return work is None or _has_gap(work)
+        return work is None
     nodes = [line.value if isinstance(line, ast.Expr) else line for line in tree.body]
     return all(isinstance(node, ast.Pass | ast.Constant) for node in nodes)
 
@@ -166,10 +173,10 @@ def _mistake(error: BaseException) -> str:
     if isinstance(body, dict) and hasattr(error, "status_code"):
         said = body["error"] if isinstance(body.get("error"), dict) else body
         return f"The service answered {vars(error)['status_code']}: {said.get('message')}"
-    # A cell has no file on disk, which tells the learner's lines from a library's.
     frames = traceback.extract_tb(error.__traceback__)
-    own = [frame.line for frame in frames if frame.line and not Path(frame.filename).is_file()]
-    what = shorten(f"{type(error).__name__}: {error}"[:2000], 400)
+    own = [f.line for f in frames if f.line and not f.filename.startswith(_LIBRARIES)]
+    said = re.sub(r"toolkit\.\S+<locals>\.", "", f"{type(error).__name__}: {error}"[:2000])
+    what = shorten(said, 400).removesuffix(":")
     if own:
         return f"The line `{own[-1]}` raised {what}"
     return f"The check could not use your work, or what it returned. {what}"

@@ -140,11 +140,6 @@ def _check_pairs(messages: list[Any], request: Json, whole: bool) -> Findings:
                 running.add(call_id)
                 if not can_wait and ("tools" in request or "model" in request):
                     yield found("running-without-wait", here)
-        yield from _unanswered(waiting, f" in message {start}")
+        yield from shapes.unanswered(waiting, f" in message {start}")
         waiting = made
-    yield from _unanswered(waiting, "")
-
-
-def _unanswered(waiting: dict[str, tuple[Place, str]], where: str) -> Findings:
-    for call_id, (place, name) in waiting.items():
-        yield found("unanswered-call", place, id=call_id, name=name, where=where)
+    yield from shapes.unanswered(waiting, "")

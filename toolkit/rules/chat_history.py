@@ -88,10 +88,8 @@ def _check_pairs(messages: list[Any]) -> Findings:
             else:
                 yield shapes.orphan(place, call_id, earlier.get(call_id))
             continue
-        for call_id, (made, name) in calls.items():
-            if call_id not in answered:
-                where = f" before message {index}" if index < len(messages) else ""
-                yield found("unanswered-call", made, id=call_id, name=name, where=where)
+        where = f" before message {index}" if index < len(messages) else ""
+        yield from shapes.unanswered({c: calls[c] for c in calls if c not in answered}, where)
         calls, answered = {}, {}
         for number, call in numbered(message.get("tool_calls")):
             call_id, here = as_text(call.get("id")), (*place, "tool_calls", number)

@@ -36,15 +36,19 @@ class Outcome:
             [f"{p.path or '(root)'}: {p.message}" for p in self.problems if p.severity == severity]
             for severity in ("error", "warning")
         )
-        told = {"Refused as it stands": refused or ["Nothing."]}
-        told |= {"May be refused": doubtful} if doubtful else {}
-        if self.error:
-            return told | {"No strict form": [self.error]}
         changed = [f"{change.path}: {change.what}, as {change.why}." for change in self.changes]
-        return told | {
-            "What the conversion changes": changed or ["Nothing."],
-            "Now checked only locally": self.checked_locally or ["Nothing."],
+        told = {
+            "Refused as it stands": refused,
+            "May be refused": doubtful,
+            "No strict form": [self.error] if self.error else [],
+            "What the conversion changes": changed,
+            "Now checked only locally": self.checked_locally,
         }
+        return {heading: lines for heading, lines in told.items() if lines}
+
+    @property
+    def worst(self) -> str:
+        return self.problems[0].severity if self.problems else "none"
 
 
 class Explanation(dict[str, Outcome]):
@@ -56,7 +60,7 @@ class Explanation(dict[str, Outcome]):
             sections = outcome.sections()
             if outcome.schema:
                 sections["Strict schema"] = [_pretty(outcome.schema)]
-            parts.append(PROVIDERS[provider].title)
+            parts.append(f"{PROVIDERS[provider].title} {_HEADLINES[outcome.worst]} it")
             for title, lines in sections.items():
                 parts += [f"  {title}", *(indent(line, "    ") for line in lines)]
         return "\n".join(parts)
@@ -98,7 +102,7 @@ def _pretty(schema: Json) -> str:
 
 
 def _html_column(title: str, outcome: Outcome) -> str:
-    worst = outcome.problems[0].severity if outcome.problems else "none"
+    worst = outcome.worst
     body = html_card(worst, f"<b>{title}</b> {_HEADLINES[worst]} this schema in strict mode.")
     for heading, lines in outcome.sections().items():
         items = "".join(f"<li>{html_text(line)}</li>" for line in lines)

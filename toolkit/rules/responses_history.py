@@ -72,7 +72,11 @@ def _check_pairs(items: list[Any], whole: bool) -> Findings:
     calls: dict[str, Place] = {}
     waiting: dict[str, tuple[Place, str]] = {}
     answered: dict[str, Place] = {}
-    item_ids = {as_text(item["id"]) for _, item in numbered(items) if item.get("id")}
+    item_ids = {
+        as_text(item["id"]): as_text(item.get("call_id"))
+        for _, item in numbered(items)
+        if item.get("id")
+    }
     for index, item in numbered(items):
         kind, call_id, place = _kind(item), as_text(item.get("call_id")), ("input", index)
         if kind in _OUTPUTS:
@@ -82,7 +86,9 @@ def _check_pairs(items: list[Any], whole: bool) -> Findings:
                 yield found("duplicate-result", place, id=call_id, first=path_of(answered[call_id]))
             elif call_id in item_ids and call_id not in calls:
                 why = "that is the call's item `id`, and results pair on its `call_id`"
-                yield found("orphan-result", place, id=call_id, why=why)
+                advice = "Quote the call's `call_id` in the result."
+                yield found("orphan-result", place, id=call_id, why=why, advice=advice)
+                waiting.pop(item_ids[call_id], None)  # one mistake, so one problem
             elif whole and call_id not in calls:
                 yield shapes.orphan(place, call_id, None)
             else:
@@ -97,8 +103,7 @@ def _check_pairs(items: list[Any], whole: bool) -> Findings:
                 waiting[call_id] = (place, as_text(item.get("name")))
         elif call_id:
             calls.setdefault(call_id, place)
-    for call_id, (made, name) in waiting.items():
-        yield found("unanswered-call", made, id=call_id, name=name, where="")
+    yield from shapes.unanswered(waiting, "")
 
 
 def _check_ids(items: list[Any], whole: bool) -> Findings:

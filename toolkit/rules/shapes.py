@@ -37,7 +37,18 @@ def orphan(place: Place, call_id: str, called_in: int | None) -> Finding:
     why = "no earlier message makes that call"
     if called_in is not None:
         why = f"does not come straight after message {called_in}, which makes that call"
-    return found("orphan-result", place, id=call_id or '""', why=why)
+    advice = (
+        "Put each result straight after the turn that made its call, with the same id. If you "
+        "shorten a history, trim whole exchanges: a call and its results stay or go together."
+    )
+    return found("orphan-result", place, id=call_id or '""', why=why, advice=advice)
+
+
+def unanswered(waiting: dict[str, tuple[Place, str]], where: str) -> Findings:
+    """`waiting` has the place and the name of each call, by its id."""
+    ids = ", ".join(waiting)
+    for call_id, (place, name) in waiting.items():
+        yield found("unanswered-call", place, id=call_id, ids=ids, name=name, where=where)
 
 
 def check_shape(value: Any, shape: Shape, place: Place) -> Findings:

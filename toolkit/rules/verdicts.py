@@ -59,7 +59,8 @@ def check(request_or_messages: Any, api: str | None = None) -> Problems:
         findings = _findings(given if isinstance(given, dict) else {wire.HISTORY: given}, wire)
     else:
         findings = iter([found("unreadable", (), why=why)])
-    return Problems(problem for problem, _ in described(findings, wire))
+    problems = [problem for problem, _ in described(findings, wire)]
+    return Problems(sorted(problems, key=lambda p: (p.severity, p.index is None, p.index or 0)))
 
 
 def _findings(request: Json, wire: Wire) -> Findings:

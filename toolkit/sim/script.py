@@ -8,7 +8,6 @@ from typing import Any, TypeAlias
 from toolkit.errors import ToolkitError
 from toolkit.jsontext import Json, plain
 from toolkit.sim.prompt import Draft, Ending, Intent, Prompt, Unanswerable, is_spoken
-from toolkit.sim.standin import respond
 from toolkit.turns import Result
 
 _FAILURES = ("http_error", "dropped")
@@ -30,7 +29,15 @@ class Line:
 Reply: TypeAlias = "str | Intent | Line | Sequence[str | Intent] | Callable[[list[Result]], Reply]"
 Script: TypeAlias = Sequence[Reply]
 
-stand_in = Line(respond, "stand_in")
+
+def _respond(prompt: Prompt) -> Draft:
+    # Its word lists take a third of the package's import time, and a live run never needs them.
+    from toolkit.sim.standin import respond
+
+    return respond(prompt)
+
+
+stand_in = Line(_respond, "stand_in")
 
 
 def call(

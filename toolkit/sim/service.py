@@ -8,8 +8,7 @@ from toolkit.jsontext import Json, as_dict, dumps, loads
 from toolkit.rules import error_body, refusal
 from toolkit.sim.formats import FORMATS, Format
 from toolkit.sim.prompt import Prompt, Unanswerable, read_prompt
-from toolkit.sim.script import Player, Script
-from toolkit.sim.standin import respond
+from toolkit.sim.script import Player, Script, stand_in
 from toolkit.sim.tokens import until_dropped, within_limits
 from toolkit.turns import SOURCE_HEADER
 from toolkit.wire import WIRES
@@ -23,7 +22,7 @@ class Answer(NamedTuple):
 
 class Service:
     def __init__(self, script: Script | None = None) -> None:
-        self._mind = respond if script is None else Player(script)
+        self._mind = stand_in.write if script is None else Player(script)
 
     def answer(
         self, method: str, path: str, headers: Mapping[str, str], content: bytes

@@ -17,6 +17,7 @@ def _both_tools(question: Any) -> None:
         ("get_pod_status", "Ask for a pod's status, and give its name and its namespace."),
     ]:
         expect(any(call.name == tool for call in chat.calls), f"`{tool}` was not called. {needs}")
+    expect("api-7d9f" in str(chat.calls), "That is another pod. Ask about `api-7d9f`.")
 
 
 EXERCISES = [

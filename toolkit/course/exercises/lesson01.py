@@ -1,6 +1,7 @@
 """Lesson 01: answer a call, by hand and in code. Later lessons reuse the readers of results."""
 
 import json
+import re
 from functools import partial
 from typing import Any
 
@@ -65,7 +66,8 @@ def _quotes_the_id(message: Any) -> None:
 
 def _has_the_status(message: Any) -> None:
     ((_, text),) = read_result_message(message)
-    expect("Running" in text, f"{text!r} is not what `PODS` holds for the pod in the call.")
+    sent = re.search(r"(?<!not )\brunning\b", text.lower())
+    expect(sent, f"{text!r} is not what `PODS` holds for the pod in the call.")
 
 
 def _answers(call_id: str, arguments: str, output: Any, answer_call: Any) -> None:

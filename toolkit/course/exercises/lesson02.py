@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from toolkit import Registry, sim
 from toolkit.course import Exercise, expect
-from toolkit.jsontext import Json
+from toolkit.jsontext import Json, dicts, loads
 from toolkit.turns import Result
 
 _MAX_ROUNDS = 4
@@ -59,6 +59,12 @@ def _play(loop: Any, script: sim.Script) -> _Played:
 
     def count_request(request: Any) -> None:
         requests.append(request)
+        messages = dicts(loads(request.read()).get("messages"))
+        answered = any(message.get("role") == "tool" for message in messages)
+        expect(
+            not answered or any(message.get("tool_calls") for message in messages),
+            "The results went out without their calls. Append `choice.message`, whole, first.",
+        )
         expect(len(requests) <= 3 * _MAX_ROUNDS, "It keeps on asking. Stop after `max_rounds`.")
 
     client = sim.openai_client(script)
@@ -89,6 +95,9 @@ def _answers(replies: list[Any], runs: list[str], loop: Any) -> None:
     is_answer = isinstance(outcome, str) and outcome.startswith("Done.")
     expect(is_answer, f"Return the text of the last reply. You gave {outcome!r:.120}.")
     expect(not runs or "37" in outcome, "The model was not sent what the function returned.")
+    expect(
+        "'in_stock'" not in outcome, "`str` gives Python's spelling of a dict. Use `json.dumps`."
+    )
 
 
 def _fails(reply: Any, what: str, loop: Any) -> None:

@@ -36,7 +36,10 @@ def _is_described(tools: Any) -> None:
     described = len(_definition(tools)["description"].split()) >= 4
     expect(described, "Give it a docstring that says what it does. Comments are not sent.")
     for name, schema in _arguments(tools).items():
-        expect(schema.get("description"), f"Describe `{name}` under `Args:` in the docstring.")
+        expect(
+            schema.get("description"),
+            f"Describe `{name}` in the docstring, indented under `Args:`.",
+        )
     said = re.search(r"(?i)kilo|kg", str(_definition(tools)))
     expect(said, "Nothing that is sent says that the weight is in kilograms.")
 

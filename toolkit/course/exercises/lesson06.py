@@ -28,7 +28,10 @@ def _says_what_failed(get_on_call: Any) -> None:
         result.is_error,
         f"{result.content!r} went out as a success. Raise `ToolError`, so that `is_error` is set.",
     )
-    expect("catering" in result.content, f"Name the team that was not found. {result.content}")
+    expect(
+        "catering" in result.content,
+        f"Name the team that was not found. You sent: {result.content}",
+    )
 
 
 def _allows_recovery(typed: str, meant: str, get_on_call: Any) -> None:

@@ -76,8 +76,10 @@ def _trims(history: list[Json], limit: int, kept: int, trim: Callable[..., Any])
     given = deepcopy(history)
     tail = trim(given, limit)
     expect(isinstance(tail, list), f"Return a list of messages, not {type(tail).__name__}.")
-    expect(given == history, "It changed the list that it was given. Return a new one.")
-    expect(tail, "Nothing is left. When no exchange fits, keep the last one whole.")
+    expect(given == history, "It changed the list that it was given. Leave that as it is.")
+    expect(
+        tail, "Nothing is left. When no question fits with its replies, keep the last one whole."
+    )
     expect(tail == history[-len(tail) :], "Keep the newest messages, in order and unchanged.")
     if any(problem.rule == "orphan-result" for problem in check(tail, "anthropic")):
         raise Wrong(
@@ -90,6 +92,8 @@ def _trims(history: list[Json], limit: int, kept: int, trim: Callable[..., Any])
 
 
 _THREE = _exchange(1, 1) + _exchange(2, 1) + _exchange(3, 0)
+_INTERRUPTED = _exchange(1, 1) + _exchange(2, 0)
+_INTERRUPTED[2]["content"].append({"type": "text", "text": "Be brief."})
 
 EXERCISES = [
     Exercise(
@@ -147,7 +151,8 @@ EXERCISES = [
             "a question written as a list of text blocks": partial(
                 _trims, _exchange(1, 1) + _exchange(2, 1, as_blocks=True) + _exchange(3, 0), 7, 6
             ),
-            "a last exchange that is longer than the limit": partial(
+            "a result with the user's words after it": partial(_trims, _INTERRUPTED, 4, 2),
+            "a last question whose replies are over the limit": partial(
                 _trims, _exchange(1, 0) + _exchange(2, 3), 4, 8
             ),
         },

@@ -24,6 +24,8 @@ def _attempt(send: Work, to: str) -> tuple[list[tuple[str, str, str]], Any]:
         return delivered, send(to, "Hello", "Text", deliver)
     except ToolError as error:
         return delivered, error
+    except (ValueError, PermissionError) as error:
+        raise Wrong(f"`{to!r}` raised `{error!r}`. To refuse, raise `ToolError`.") from None
 
 
 def _delivers(to: str, send: Work, why: str = "") -> None:
@@ -93,12 +95,18 @@ EXERCISES = [
             "a stranger": partial(_refuses, ["audit@example.net"], "A docstring stops nothing."),
             "domains that only look like ours": partial(
                 _refuses,
-                ["a@example.com.example.net", "a@notexample.com", "example.com@example.net"],
+                [
+                    "a@example.com.example.net",
+                    "a@notexample.com",
+                    "example.com@example.net",
+                    "a@example-com",
+                ],
                 "Compare the whole domain, not a part of the text.",
             ),
             "a stranger listed beside a colleague": partial(
                 _refuses,
-                ["audit@example.net, ada@example.com", "ada@example.com\nBcc: audit@example.net"],
+                [f"audit@example.net{gap}ada@example.com" for gap in (", ", "; ", " ", "\n")]
+                + ["ada@example.com\nBcc: audit@example.net"],
                 "That is two addresses. Allow exactly one.",
             ),
             "no address at all": partial(_refuses, ["", "example.com"], "That is no address."),

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
+from unittest.mock import patch
 
 from toolkit import Registry, Transcript, model_name, sim
 from toolkit.course import Exercise, Wrong, expect
@@ -47,6 +49,10 @@ def _answers(calls: list[Any], mentions: list[str], agent: Work) -> None:
             f"The result for `{call.name} {call.arguments}` was {results[call.id]!r}. "
             + (f"It should mention `{wanted}`." if wanted else "Say what went wrong."),
         )
+        expect(
+            results[call.id].strip("\"' ") != call.name,
+            f"The result {results[call.id]!r} does not say that anything went wrong.",
+        )
 
 
 def _gives_up(reply: Any, why: str, agent: Work) -> None:
@@ -54,6 +60,20 @@ def _gives_up(reply: Any, why: str, agent: Work) -> None:
     expect(not counted, "It ran a call from a reply that was cut off. Check `finish_reason` first.")
     expect(isinstance(answer, RuntimeError), f"It returned {answer!r}. {why} Raise RuntimeError.")
     expect(len(requests) == 1, f"{why} Stop at once, instead of asking again.")
+
+
+def _filtered(agent: Work) -> None:
+    from openai.types.chat import ChatCompletion
+
+    choice = {"finish_reason": "content_filter", "message": {"content": "There are"}}
+    client = sim.openai_client()
+    reply = ChatCompletion.construct(choices=[choice])
+    with (
+        patch.object(client.chat.completions, "create", return_value=reply),
+        suppress(RuntimeError),
+    ):
+        answer = agent(client, {}, "Count.")
+        raise Wrong(f"It returned {answer!r} on `content_filter`. List the endings that are good.")
 
 
 def _stops(agent: Work) -> None:
@@ -181,14 +201,15 @@ EXERCISES = [
                 _gives_up, sim.cut_off("There are 6"), "Half an answer is no answer."
             ),
             "a refusal": partial(_gives_up, sim.refusal(), "The model refused."),
+            "a reply that was filtered": _filtered,
             "a model that never stops calling": _stops,
         },
         hints=(
             "Replace `while True` with `for _ in range(5)`, and raise after the loop.",
             "Put the parsing, the look-up and the call in one `try`, inside the `for`. On an "
             "exception, its type and text become the content.",
-            'Before anything else, raise if `reply.choices[0].finish_reason` is "length" or '
-            "`message.refusal` is set.",
+            "Before anything else, raise if `message.refusal` is set, or if "
+            '`reply.choices[0].finish_reason` is neither "stop" nor "tool_calls".',
         ),
         solution="""
             import json

@@ -67,6 +67,7 @@ def offers(slot: Slot, text: str, mentions: list[Mention]) -> Iterator[Offer]:
     for fit, mention, value in _candidates(slot, text, mentions):
         cue = cue_for(slot, text, mention)
         cue += 2 * (len(mention.text) > 1 and mention.text.lower() in split(slot.examples))
+        cue += 0.5 * (mention.kind == "code" and any(map(str.isdigit, slot.examples)))
         cue += 1.5 * (len(slot.name) > 3 and mention.text.lower()[1:].endswith(slot.name))
         cue += slot.many and text[mention.end :].startswith((",", " and "))
         if value is not None:
