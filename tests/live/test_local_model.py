@@ -65,8 +65,7 @@ def test_parallel_calls(api, stream):
 @plain_and_streamed
 def test_a_reply_cut_off_inside_a_call_runs_nothing(api, stream):
     chat = ask(api, tokens=12, stream=stream)
-    # Ollama calls such a Responses reply "completed", and leaves the call out.
-    assert chat.status == "cut_off" or (api == "openai-responses" and not chat.calls)
+    assert chat.status == "cut_off"
     assert all(result.is_error for result in chat.results)
     with pytest.raises(ToolkitError, match="There is no answer"):
         _ = chat.answer

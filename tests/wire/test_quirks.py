@@ -149,6 +149,14 @@ def test_null_for_an_empty_list_is_still_a_reply(api, reply):
     assert talk(reply, api=api)[0].status == "cut_off"
 
 
+@pytest.mark.parametrize(("used", "status"), [(11, "answered"), (12, "cut_off"), (99, "answered")])
+def test_a_completed_reply_that_stops_right_at_the_limit_was_cut(used, status):
+    said = {"type": "message", "role": "assistant", "content": "Once upon a"}
+    reply = {"status": "completed", "output": [said], "max_output_tokens": 12}
+    chat, _ = talk(reply | {"usage": {"output_tokens": used}}, api="openai-responses")
+    assert chat.status == status
+
+
 def test_a_paused_turn_is_sent_back():
     search = {"type": "server_tool_use", "id": "s1", "name": "web_search", "input": {}}
     chat, requests = talk(message("pause_turn", search), message("end_turn", TEXT), api="anthropic")

@@ -94,6 +94,11 @@ def read_reply(body: Any) -> base.Reply:
     status = as_text(body.get("status")) or "completed"
     detail = as_dict(body.get("incomplete_details")).get("reason")
     reason = as_text(detail or as_dict(body.get("error")).get("message")) or status
+    usage = body.get("usage")
+    tokens = Usage(base.count(usage, "input_tokens"), base.count(usage, "output_tokens"))
+    # Ollama says "completed" at the limit too. Going over it is different: xAI does, by reasoning.
+    if reason == "completed" and tokens.output_tokens == body.get("max_output_tokens"):
+        status, reason = "incomplete", "max_output_tokens"
     ending: Ending = "complete"
     if reason == "content_filter" or any(base.has_refusal(i.get("content")) for i in items):
         ending = "refused"
@@ -103,8 +108,6 @@ def read_reply(body: Any) -> base.Reply:
         with_calls(item, read_message(item).calls) if item.get("type") == "function_call" else item
         for item in items
     ]
-    usage = body.get("usage")
-    tokens = Usage(base.count(usage, "input_tokens"), base.count(usage, "output_tokens"))
     return base.Reply(items, ending, reason, tokens)
 
 
