@@ -77,8 +77,7 @@ class Exercise:
     def check(self, work: Any) -> Card:
         """Try the work on each case, offline. The card is true if it passed; see its `.status`."""
         if _has_gap(work):
-            advice = f"Replace each `...` in `{self.work}`. `.hint()` gives a hint."
-            return Card("not_attempted", "Not finished yet.", (advice,))
+            return self._not_attempted(task="Replace each `...` in")
         if _is_blank(work) or (self.starter and _same(work, self.load(self.starter))):
             return self._not_attempted()
         passed: list[str] = []
@@ -115,8 +114,8 @@ class Exercise:
         exec(compile(source, filename, "exec"), scope)
         return scope[self.work]
 
-    def _not_attempted(self, shown: str = "") -> Card:
-        advice = f"Edit `{self.work}` and check again. `.hint()` gives a hint."
+    def _not_attempted(self, shown: str = "", task: str = "Edit") -> Card:
+        advice = f"{task} `{self.work}` and check again. `.hint()` gives a hint."
         return Card("not_attempted", "Not attempted yet.", (advice,), shown)
 
     def __repr__(self) -> str:
