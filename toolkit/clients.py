@@ -71,10 +71,14 @@ def require_sync(client: Any, provider: str) -> None:
 
 def guard_keys(client: Any) -> None:
     """Have the client's keys removed from all text, and any key that a tool could read."""
-    values = settings.read()
-    names = [name for known in settings.PROVIDERS.values() for name in known.key_settings]
-    secrets.remember(map(values.get, names))
+    secrets.remember_configured()
     secrets.remember(getattr(client, name, None) for name in _KEY_ATTRIBUTES)
+
+
+def guard_sent_key(request: Any) -> None:
+    """A key that comes from a function is known only once a request has carried it."""
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    secrets.remember([token if scheme == "Bearer" else "", request.headers.get("api-key")])
 
 
 def request_options(client: Any, provider: str, body: Json, given: Json) -> Json:
@@ -83,4 +87,6 @@ def request_options(client: Any, provider: str, body: Json, given: Json) -> Json
         return given | {"security": {"bearer_auth": True}}
     if body.get("stream") or "timeout" in given or client.timeout != sdk(provider).DEFAULT_TIMEOUT:
         return given
-    return given | {"timeout": client._calculate_nonstreaming_timeout(body["max_tokens"], None)}
+    return given | {
+        "timeout": client._calculate_nonstreaming_timeout(body["max_tokens"] or 0, None)
+    }

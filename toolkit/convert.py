@@ -49,7 +49,11 @@ def convert(chat: Record, target: Wire) -> Record:
         for what, n in (+lost).items()
     )
     pause = chat.pause and _moved(chat.pause, new_ids)
-    return Record(target.API, tuple(entries), (), fields, chat.halt, pause, chat.notes + notes)
+    # A last reply with nothing in it has no message here, so its status has to be kept apart.
+    silent = not entries or entries[-1].turn.role != "assistant"
+    ended = silent and chat.status in ("cut_off", "refused", "answered")
+    halt = chat.status if ended else chat.halt
+    return Record(target.API, tuple(entries), (), fields, halt, pause, chat.notes + notes)
 
 
 def _carried(result: Result, new_ids: dict[str, list[str]]) -> Result:

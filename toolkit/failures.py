@@ -69,4 +69,6 @@ def _scrub(error: BaseException | None) -> None:
 def _scrubbed(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _scrubbed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_scrubbed, value))
     return sendable(value) if isinstance(value, str) else value

@@ -13,7 +13,7 @@ from toolkit import history
 from toolkit.errors import ToolkitError
 from toolkit.jsontext import Json, as_dict, dumps, loads, plain
 from toolkit.record import Record
-from toolkit.secrets import redact
+from toolkit.secrets import redact, remember_configured
 from toolkit.wire import detect, history_of, wire_for
 
 MAX_BYTES = 256_000_000
@@ -28,6 +28,7 @@ def from_messages(given: Iterable[Any] | Json, api: str | None) -> Record:
         )
     if isinstance(given, dict) and not _is_request(given):
         raise ToolkitError("That dict has no 'messages' or 'input'. Put one message in a list.")
+    remember_configured()
     copy = plain(given if isinstance(given, dict) else list(given))
     given = loads(redact(dumps(copy).decode()))
     wire = wire_for(api) if api else detect(given)

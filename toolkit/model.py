@@ -1,5 +1,6 @@
 """One request through the real SDK."""
 
+import json
 from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
@@ -8,7 +9,7 @@ from typing import Any
 from toolkit import clients, failures, rules, settings, sim
 from toolkit.errors import ToolkitError
 from toolkit.jsontext import Json, as_dict, dumps, loads, plain
-from toolkit.secrets import redact, sendable
+from toolkit.secrets import redact, redact_bytes, sendable
 from toolkit.tools import Registry
 from toolkit.transcript import Transcript
 from toolkit.turns import SOURCE_HEADER, Exchange, Source, request_bytes
@@ -92,9 +93,11 @@ class Model:
         request = request_bytes(fields, self._wire.HISTORY, [entry.raw for entry in chat.entries])
         exchange, response, body = partial(Exchange, fields, self._wire.HISTORY, size), None, None
         try:
-            response, body = self._post(request)
+            response, body = self._post(redact_bytes(request))
             reply = self._wire.read_reply(body)
         except Exception as error:
+            if sent := getattr(error, "request", None):
+                clients.guard_sent_key(sent)
             failures.explain(error, self)
             if response is None and (refused := getattr(error, "response", None)) is not None:
                 response = refused
@@ -141,13 +144,21 @@ class Model:
             response = client.post(
                 self._wire.PATH, cast_to=httpx2.Response, options=options, **body
             )
+            clients.guard_sent_key(response.request)
             return response, _parsed(response.text)
         events = clients.sdk(provider).Stream[object]
         with client.post(
             self._wire.PATH, cast_to=object, options=options, stream=True, stream_cls=events, **body
         ) as stream:
+            response = stream.response
+            clients.guard_sent_key(response.request)
+            # A sign-in page, or a server that ignores `stream`, sends one whole body.
+            labelled = "event-stream" in response.headers.get("content-type", "")
+            if not labelled and response.read().lstrip().startswith((b"{", b"<")):
+                return response, _parsed(response.text)
             folded = self._wire.fold(map(as_dict, stream), self._on_fragment or (lambda _: None))
-        return stream.response, _parsed(dumps(folded).decode())
+        # The standard encoder, as it rejoins a character whose two halves came in two events.
+        return response, _parsed(json.dumps(folded))
 
     def __repr__(self) -> str:
         return f"<Model {self.name} on {self._wire.TITLE}, {self.source}>"
@@ -164,4 +175,4 @@ def _parsed(text: str) -> Any:
 @lru_cache(maxsize=32)
 def _joined(fields: bytes, tools: bytes) -> bytes:
     """Cached so that the exchanges of a run share one copy of the tools."""
-    return b'%b,"tools":%b}' % (fields[:-1], tools) if tools else fields
+    return redact_bytes(b'%b,"tools":%b}' % (fields[:-1], tools) if tools else fields)

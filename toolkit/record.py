@@ -19,6 +19,13 @@ class Pause:
     ids: tuple[str, ...]
     decisions: Mapping[str, str | None]  # None approves; text is the reason for a denial
 
+    def denial(self, call_id: str) -> str:
+        """What the model is told about this call if it was denied, and otherwise nothing."""
+        if (reason := self.decisions.get(call_id)) is None:
+            return ""
+        because = f" Reason: {reason}" if reason else ""
+        return f"The user denied this call, so it did not run. Do not retry.{because}"
+
 
 @dataclass(frozen=True, repr=False)
 class Record:

@@ -114,6 +114,8 @@ class Transcript(Record):
         return replace(self, pause=replace(pause, ids=tuple(dict.fromkeys([*pause.ids, *ids]))))
 
     def with_system(self, system: str) -> Self:
+        if not isinstance(system, str):
+            raise ToolkitError(f"Give the system prompt as text, not {type(system).__name__}.")
         system = sendable(system)
         if system == self.system:
             return self
@@ -168,7 +170,8 @@ class Transcript(Record):
             "refused": "your reply ended in a refusal",
         }.get(chat.status, why)
         message = f"This call was not run: {why}. Make it again if it is still needed."
-        return chat.with_results([Result.error(call.id, message) for call in calls])
+        denial = chat.pause.denial if chat.pause else lambda _: ""
+        return chat.with_results([Result.error(c.id, denial(c.id) or message) for c in calls])
 
     def __repr__(self) -> str:
         return render.as_text(self)

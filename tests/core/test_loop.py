@@ -336,3 +336,12 @@ def test_importing_the_kit_loads_nothing_heavy():
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
     assert "toolkit.loop" in loaded
     assert not {"openai", "anthropic", "pandas", "ipywidgets", "numpy", "mcp"} & set(loaded)
+
+
+@pytest.mark.parametrize(
+    ("finish", "status"), [("length", "cut_off"), ("content_filter", "refused")]
+)
+def test_an_empty_last_reply_keeps_its_status_in_another_format(finish, status):
+    client = client_for("openai-chat", serving(completion(finish, content=None)))
+    chat = run(Model("openai-chat", client=client), Registry(), "Go.").to("anthropic")
+    assert (chat.status, chat.say("Again.").status) == (status, "awaiting_model")

@@ -295,3 +295,9 @@ def test_on_any_json_check_answers_and_the_simulator_refuses_its_errors(api):
 def test_a_null_that_the_sdk_allows_in_a_schema_is_only_a_warning(field):
     tool = {"name": "f", "input_schema": {"type": "object", field: None}}
     assert [p.severity for p in check({"tools": [tool]}, "anthropic")] == ["warning"]
+
+
+def test_empty_text_inside_a_result_is_a_warning():
+    messages = history(ANTHROPIC, "U", "A c1", "R c1")
+    messages[2]["content"][0]["content"] = [{"type": "text", "text": ""}]
+    assert [(p.severity, p.rule) for p in check(messages)] == [("warning", "empty-text")]

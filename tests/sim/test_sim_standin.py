@@ -2,8 +2,11 @@
 
 import json
 import random
-from typing import Literal
+import uuid
+from typing import Annotated, Literal
 
+import openai
+import pydantic
 import pytest
 from test_sim_questions import FOLDER, cases, tool
 
@@ -161,3 +164,16 @@ def test_any_text_gets_a_reply_with_readable_calls():
 def test_an_identifier_goes_to_the_argument_whose_example_is_one():
     chat = run(Model("anthropic"), Registry([get_pod_status]), "Is worker-5c2a healthy?")
     assert "I need the namespace." in chat.answer
+
+
+def test_an_answer_fits_its_schema_or_is_refused():
+    def parse(kind):
+        shape = pydantic.create_model("Shape", place=kind)
+        reply = sim.openai_client().responses.parse(
+            model="any", input="In Oslo.", text_format=shape
+        )
+        return reply.output_parsed.place
+
+    assert parse(uuid.UUID) == uuid.UUID(int=0)
+    with pytest.raises(openai.BadRequestError, match="no value that fits `place`"):
+        parse(Annotated[str, pydantic.Field(pattern="^[0-9]+$")])

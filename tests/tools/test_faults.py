@@ -171,6 +171,10 @@ DAY = datetime.date(2027, 1, 2)
         (Point(float("nan")), '{"x": null}'),
         (Reading(value=float("nan"), day=DAY), '{"value": null, "day": "2027-01-02"}'),
         (pd.DataFrame({"a": [0.1 + 0.2, None]}), '[{"a": 0.30000000000000004}, {"a": null}]'),
+        (pd.DataFrame({"a": [1]}, index=[2024]), '[{"index": 2024, "a": 1}]'),
+        (pd.DataFrame({"a": [1.5]}).dtypes, '{"a": "float64"}'),
+        ({None: 3, "": 4}, '{"null": 3, "": 4}'),
+        ({1: "a", "1": "b"}, '[[1, "a"], ["1", "b"]]'),
         (pd.DataFrame({"a": [1]}, index=["x"]), '[{"index": "x", "a": 1}]'),
         (pd.DataFrame([[1, 2]], columns=["a", "a"]), '{"columns": ["a", "a"], "rows": [[1, 2]]}'),
         (
@@ -216,3 +220,14 @@ def test_a_long_result_is_cut_and_says_so(api, options, limit):
     assert len(result.content) == limit
     assert "cut: it had 1,000,000 characters" in result.content
     assert "1,000,000" in chat._repr_html_()
+
+
+def test_a_generator_that_raises_is_a_tool_that_failed():
+    def rows():
+        yield 1
+        raise OSError("disk gone")
+
+    assert (
+        "rows failed: OSError: disk gone"
+        in result_of("anthropic", Registry([rows]), "rows").content
+    )

@@ -231,3 +231,34 @@ def test_real_schemas_register_and_bfcl_types_are_explained():
             tools = Registry()
             tools.add_schema(definition, lambda **arguments: None)
             assert tools.schemas("anthropic")[0]["input_schema"] == record["schema"]
+
+
+def test_functions_that_cannot_be_tools_are_refused_with_a_way_out():
+    async def feed():
+        yield 1
+
+    class Database:
+        def query(self, sql: str): ...
+
+    for functions, advice in [
+        ([feed], "as a list"),
+        ([max], "Wrap it"),
+        ([Database().query, Database().query], "name="),
+    ]:
+        with pytest.raises(ToolkitError, match=advice):
+            Registry(functions)
+
+
+def test_a_pattern_may_look_ahead():
+    def set_code(code: Annotated[str, Field(pattern=r"^(?=.*\d)")]):
+        return code
+
+    tools = Registry([set_code])
+    results = [result_of("anthropic", tools, "set_code", {"code": code}) for code in ("a1", "ab")]
+    assert [result.is_error for result in results] == [False, True]
+
+
+def test_a_schema_that_lists_no_properties_leaves_them_to_the_function():
+    tools = Registry()
+    tools.add_schema({"name": "echo", "parameters": {"type": "object"}}, lambda word: word)
+    assert result_of("anthropic", tools, "echo", {"word": "a"}).content == "a"

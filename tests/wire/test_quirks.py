@@ -65,6 +65,8 @@ A, B = '{"word": "a"}', '{"word": "b"}'
         [call(A, id="1"), call(B, id="2")],
         [call(A, id="1", index=0), call(B, id="2", index=0)],
         [call(A, id=""), call(B, id="")],
+        [call(A[:4], id="1"), call(A[4:], None), call(A, id="1"), call(B, id="2"), call(B, id="2")],
+        [call("", id="1", index=0), call(A, None, id="x", index=0), call(B, id="2", index=1)],
         [call(A, id="1", index=0), call(B, id="1", index=1)],
         [call({"word": "a"}, index=0), call({"word": "b"}, index=0)],
         [call(A[:4], id="1"), call(A[4:], None), call(B[:4], id="2"), call(B[4:], id="2")],
@@ -79,6 +81,29 @@ A, B = '{"word": "a"}', '{"word": "b"}'
 def test_streamed_calls_stay_apart(pieces):
     chat, _ = talk(chunks(*({"tool_calls": [p]} for p in pieces)), chunks({"content": "Done."}))
     assert [r.content for r in chat.results] == ["a", "b"]
+
+
+@pytest.mark.parametrize(("head", "tail"), [("}", "{"), ("\ud83d", "\ude00")])
+def test_a_value_may_be_split_anywhere(head, tail):
+    pieces = [call('{"word": "' + head, id="1", index=0), call(tail + '"}', id="1", index=0)]
+    chat, _ = talk(chunks(*({"tool_calls": [p]} for p in pieces)), chunks({"content": "Done."}))
+    assert [r.content for r in chat.results] == [json.loads(json.dumps(head + tail))]
+
+
+@pytest.mark.parametrize("finish", ["length", "max_tokens"])
+def test_a_later_stop_does_not_undo_a_cut(finish):
+    chat, _ = talk(chunks({"tool_calls": [call(id="1")]}, finish=finish) + chunks())
+    assert (chat.status, "not run" in chat.results[0].content) == ("cut_off", True)
+
+
+def test_a_whole_body_where_a_stream_was_asked_for():
+    def ask(body):
+        model = Model("openai-chat", client=client_for("openai-chat", serving(body)), stream=True)
+        return run(model, TOOLS, "Go.")
+
+    assert ask(DONE).answer == "Done."
+    with pytest.raises(ToolkitError, match="base URL"):
+        ask(httpx2.Response(200, html="<html>Sign in to the wifi</html>"))
 
 
 def test_vendor_fields_go_back_unchanged():

@@ -71,6 +71,9 @@ def _check_block(block: Json, place: Place) -> Findings:
         if content is not None:
             yield from shapes.check_shape(block, Shape({"content": CONTENT}, ""), place)
             yield from shapes.check_content(content, _BLOCKS, _FOREIGN, (*place, "content"))
+            for number, part in numbered(content):
+                if part.get("type") == "text" and part.get("text") == "":
+                    yield found("empty-text", (*place, "content", number), sure=False)
         if block.get("status") is not None and block.get("is_error") is not None:
             yield found("status-with-is-error", place)
         elif block.get("is_error") and not content:

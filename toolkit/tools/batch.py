@@ -17,7 +17,7 @@ from toolkit.tools.tool import Tool
 from toolkit.turns import ERROR_PREFIX, Call, Result, Trace
 
 # Approved calls by pause, so that a cell which is run twice gets the first run's result.
-_approved: dict[tuple[str, str], "_Job"] = {}
+_approved: dict[tuple[str, int, int], "_Job"] = {}
 
 
 class Batch:
@@ -30,7 +30,7 @@ class Batch:
     def run(self) -> None:
         for number, call in enumerate(self._calls):
             try:
-                self._jobs[number] = self._job(call)
+                self._jobs[number] = self._job(call, number)
                 self._jobs[number].start()
             except ToolError as error:
                 self._results[number] = self._result(call, str(error), True)
@@ -44,17 +44,19 @@ class Batch:
         """One result for each call, in order, however far `run` got."""
         return [self._results.get(n) or self._collect(n) for n in range(len(self._calls))]
 
-    def _job(self, call: Call) -> "_Job":
+    def _job(self, call: Call, number: int) -> "_Job":
         tool = self._tools.find(call.name)
-        if not self._pause or call.id not in self._pause.ids:
+        if not self._pause or call.id not in self._pause.decisions.keys() & self._pause.ids:
             if tool.approval:
                 tool.parse(call.arguments)
                 raise ToolError("This call needs approval and has none, so it did not run.")
             return _Job(tool, call)
-        if (reason := self._pause.decisions[call.id]) is not None:
-            because = f" Reason: {reason}" if reason else ""
-            raise ToolError(f"The user denied this call, so it did not run. Do not retry.{because}")
-        return _approved.setdefault((self._pause.token, call.id), _Job(tool, call))
+        if denial := self._pause.denial(call.id):
+            raise ToolError(denial)
+        # By place, not by id: a change of format can rename ids, and an import can repeat them.
+        twins = sum(other.id == call.id for other in self._calls[:number])
+        key = (self._pause.token, self._pause.ids.index(call.id), twins)
+        return _approved.setdefault(key, _Job(tool, call))
 
     def _collect(self, number: int) -> Result:
         call, job = self._calls[number], self._jobs.get(number)
@@ -67,6 +69,7 @@ class Batch:
     def _unfinished(self, number: int, message: str, timed_out: bool) -> Result:
         job = self._jobs[number]
         facts = job.facts(self._began)
+        job.given_up = message
         job.cancel()
         return self._result(self._calls[number], message, True, timed_out=timed_out, **facts)
 
@@ -93,7 +96,7 @@ class _Job:
         self._traceback = ""
         self.deadline = self._started + (tool.timeout or math.inf)
         self.done = threading.Event()
-        self.text, self.failed = "", True
+        self.text, self.failed, self.given_up = "", True, ""
         self.cancel: Callable[[], Any] = lambda: None
 
     def start(self) -> None:
@@ -145,6 +148,8 @@ class _Job:
 
                 patience = min(2, (self._tool.timeout or math.inf) / 4)
                 value = background.wait_for(value, patience, lambda f: setattr(self, "cancel", f))
+            if inspect.isgenerator(value):  # its body has not run yet
+                value = list(value)
             fault = f"{self._call.name} ran, but its result cannot be sent as JSON"
             advice = "Do not repeat the call; tell the user."
             self.text, self.failed = encoding.encode(value), False
@@ -156,7 +161,8 @@ class _Job:
             own_frames = error.__traceback__ and error.__traceback__.tb_next
             report = traceback.TracebackException(type(error), error, own_frames)
             self._traceback = sendable("".join(report.format()))
-            self.text = f"{fault}: {type(error).__name__}: {str(report).rstrip('.')}. {advice}"
+            cause = f"{type(error).__name__}: {str(report).rstrip('.')}"
+            self.text = self.given_up or f"{fault}: {cause}. {advice}"
         finally:
             self._ended = perf_counter()
             self.done.set()

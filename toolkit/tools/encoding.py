@@ -31,7 +31,9 @@ def _jsonable(value: Any) -> Any:
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else None
     if isinstance(value, Mapping):
-        return {as_text(_jsonable(key)): _jsonable(item) for key, item in value.items()}
+        pairs = [[_jsonable(key), _jsonable(item)] for key, item in value.items()]
+        keyed = {"null" if key is None else as_text(key): item for key, item in pairs}
+        return keyed if len(keyed) == len(pairs) else pairs  # 1 and "1" would become one key
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         return _jsonable(value._asdict())
     if isinstance(value, list | tuple | range | deque | Iterator | MappingView):
@@ -52,6 +54,8 @@ def _jsonable(value: Any) -> Any:
         return _jsonable(
             (value.astype(value.dtype.name.replace("ns", "us")) if dated else value).tolist()
         )
+    if numpy and isinstance(value, numpy.dtype):
+        return str(value)
     if hasattr(value, "keys"):
         return _jsonable(dict(value))
     return to_jsonable_python(value)
@@ -61,7 +65,7 @@ def _from_pandas(pandas: Any, value: Any) -> Any:
     if value is pandas.NA or value is pandas.NaT:
         return None
     if isinstance(value, pandas.DataFrame):
-        numbered = value.index.names == [None] and value.index.dtype.kind == "i"
+        numbered = value.index.names == [None] and value.index.equals(pandas.RangeIndex(len(value)))
         table = value if numbered else value.reset_index(allow_duplicates=True)
         columns, rows = list(table.columns), table.itertuples(index=False, name=None)
         if not table.columns.is_unique:  # records would keep one of the columns that share a name

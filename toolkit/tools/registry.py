@@ -44,6 +44,10 @@ class Registry:
         self._tools: dict[str, Tool] = {}
         self._encoded: dict[str, bytes] = {}
         for fn in functions:
+            if (name := _origin(fn).__name__) in self._tools:
+                raise ToolkitError(
+                    f"Two tools are named {name!r}. Give one with add(fn, name=...)."
+                )
             self.add(fn)
 
     @overload
@@ -86,8 +90,9 @@ class Registry:
             )
         strict = options.setdefault("strict", self.strict or tool.strict)
         _origin(fn)
-        takes_any = any(p.kind is p.VAR_KEYWORD for p in inspect.signature(fn).parameters.values())
-        stays_open = any(key in tool.schema for key in _OPENERS) or (takes_any and not strict)
+        kinds = [p.kind for p in inspect.signature(fn).parameters.values()]
+        takes_any = inspect.Parameter.VAR_KEYWORD in kinds or "properties" not in tool.schema
+        stays_open = any(k in tool.schema for k in _OPENERS) or (kinds and takes_any and not strict)
         accepts = tool.schema | ({} if stays_open else {"additionalProperties": False})
         self._put(tool, accepts, lambda arguments: partial(fn, **arguments), fn, **options)
         return fn
@@ -116,7 +121,7 @@ class Registry:
         definition = replace(definition, strict=self.strict if strict is None else strict)
         if definition.strict and not any(_can_offer(definition, api) for api in WIRES):
             _offered(definition, next(iter(WIRES)))
-        author = f"{_origin(fn).__module__}.{_origin(fn).__qualname__}"
+        author = "{0.__module__}.{0.__qualname__}".format(_origin(fn))
         if (old := self._tools.get(name)) and old.author != author:
             raise ToolkitError(
                 f"The name {name!r} already belongs to {old.author}. Rename {author}, "
@@ -171,6 +176,12 @@ def _origin(fn: Any) -> Any:
 
     if not callable(fn):
         raise ToolkitError(f"A tool is a function, not {fn!r:.80}. Pass it without calling it.")
+    if inspect.isasyncgenfunction(fn):
+        raise ToolkitError(f"{fn.__name__} yields its results. Return them as a list instead.")
+    try:
+        inspect.signature(fn)
+    except ValueError:
+        raise ToolkitError(f"{fn!r} has no signature. Wrap it in a function of yours.") from None
     return origin(fn)
 
 

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from typing import Annotated, Any, get_type_hints
 
 import docstring_parser
-from pydantic import BaseModel, Field, PydanticUserError, create_model
+from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 
@@ -15,6 +15,7 @@ from toolkit.errors import ToolkitError
 from toolkit.jsontext import Json, dumps
 
 Function = Callable[..., Any]
+_CONFIG = ConfigDict(regex_engine="python-re")  # the default engine has no look-around
 
 
 def origin(fn: Function) -> Any:
@@ -43,7 +44,7 @@ class Signature:
         }
         fields: dict[str, Any] = {key: _field(p, fn, name) for key, p in self._parameters.items()}
         try:
-            self._model: type[BaseModel] = create_model(name, **fields)
+            self._model: type[BaseModel] = create_model(name, __config__=_CONFIG, **fields)
             schema = self._model.model_json_schema(schema_generator=_LeanSchema)
         except PydanticUserError as error:
             raise ToolkitError(

@@ -1,9 +1,11 @@
 """OpenAI Chat Completions: calls ride on the assistant message; each result is a message."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from typing import Any
 
-from toolkit.jsontext import Json, as_dict, as_text, dicts
+from toolkit.errors import ToolkitError
+from toolkit.jsontext import Json, as_dict, as_text, dicts, loads
 from toolkit.turns import Call, Definition, Ending, Fragment, Result, Turn, Usage
 from toolkit.wire import base
 
@@ -20,6 +22,7 @@ STREAM: Json = {"stream": True, "stream_options": {"include_usage": True}}
 # Calls arrive under "stop" and under no reason at all, so only the bad endings are listed.
 _ENDINGS: dict[str, Ending] = {
     "length": "cut_off",
+    "max_tokens": "cut_off",
     "model_length": "cut_off",
     "error": "cut_off",
     "abort": "cut_off",
@@ -123,13 +126,16 @@ def fold(events: Iterable[Json], on_fragment: base.OnFragment) -> Json:
         for choice in dicts(chunk.get("choices")):
             if choice.get("index"):
                 continue
-            reason = choice.get("finish_reason") or reason
+            if reason == base.DROPPED or reason not in _ENDINGS:  # a later "stop" mends nothing
+                reason = as_text(choice.get("finish_reason")) or reason
             delta = dict(as_dict(choice.get("delta")))
             pieces = dicts(delta.pop("tool_calls", None))
             _extend(message, delta)
             if text := base.read_content(delta.get("content"))[0]:
                 on_fragment(Fragment(text))
             for piece in pieces:
+                if _is_repeat(piece, calls, slots):
+                    continue
                 number = _place(piece, calls, slots)
                 _extend(calls[number], {k: v for k, v in piece.items() if k != "index"})
                 if text := as_text(as_dict(piece.get("function")).get("arguments")):
@@ -139,6 +145,21 @@ def fold(events: Iterable[Json], on_fragment: base.OnFragment) -> Json:
     return body | {"object": "chat.completion", "choices": [choice]}
 
 
+def _is_repeat(piece: Json, calls: list[Json], slots: dict[str, int]) -> bool:
+    """Some servers close a call by sending all of it again."""
+    number = slots.get(as_text(piece.get("index")))
+    if number is None or not piece.get("id"):
+        return False
+    call = _read_call(piece)
+    return call == _read_call(calls[number]) and _is_whole(call.arguments)
+
+
+def _is_whole(arguments: str) -> bool:
+    with suppress(ToolkitError):
+        return arguments.rstrip().endswith("}") and isinstance(loads(arguments), dict)
+    return False
+
+
 def _place(piece: Json, calls: list[Json], slots: dict[str, int]) -> int:
     """Find the call that a piece belongs to. Servers omit or reuse the index, and repeat ids."""
     slot, call_id = as_text(piece.get("index")), piece.get("id")
@@ -146,7 +167,9 @@ def _place(piece: Json, calls: list[Json], slots: dict[str, int]) -> int:
     if number >= 0:
         known = calls[number]
         if call_id and known.get("id") and call_id != known["id"]:
-            number = next((n for n, call in enumerate(calls) if call.get("id") == call_id), -1)
+            # No call begins without a name, so a nameless piece with a new id carries one on.
+            fresh = -1 if as_dict(piece.get("function")).get("name") else number
+            number = next((n for n, call in enumerate(calls) if call.get("id") == call_id), fresh)
         elif _starts_another(as_dict(known.get("function")), as_dict(piece.get("function"))):
             number = -1
     if number < 0:
@@ -160,7 +183,7 @@ def _starts_another(known: Json, piece: Json) -> bool:
     if not (piece.get("name") and known.get("name")):
         return False
     before, after = (as_text(part.get("arguments")).strip() for part in (known, piece))
-    return piece["name"] != known["name"] or (before.endswith("}") and after.startswith("{"))
+    return piece["name"] != known["name"] or (after.startswith("{") and _is_whole(before))
 
 
 def _extend(whole: Json, delta: Json) -> None:

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from toolkit.course.engine import Exercise, expect
+from toolkit.course import Exercise, Wrong, expect
 
 _Outcomes = dict[str, tuple[bool | None, bool | None]]
 
@@ -45,6 +45,7 @@ def _gains_and_losses(changes: Any) -> None:
     expect(got != (1, 2), "The two counts are swapped. Fixed means wrong before and right after.")
     expect(got not in ((5, 4), (4, 5), (5, 2)), "Those are totals. Compare each question's pair.")
     expect(got != (1, 0), "That is the net change, which hides the question that broke.")
+    expect(got != (0, 0), "Nothing was counted. Test a mark with `if mark:`, not with `is True`.")
     expect(got == (2, 1), f"Two questions were fixed and one broke, but you gave {got}.")
 
 
@@ -66,8 +67,12 @@ def _other_variants(changes: Any) -> None:
 
 def _failed_run(changes: Any) -> None:
     results = _results(_MIXED | {"h": (None, True), "i": (True, None)})
-    got = _counts(changes(results, "old", "new"))
-    expect(got == (2, 1), "A run that got no reply is neither right nor wrong. Leave its pair out.")
+    advice = "Leave its pair out: `pd.isna(mark)` finds one, and `dropna()` drops them."
+    try:
+        got = _counts(changes(results, "old", "new"))
+    except TypeError as error:
+        raise Wrong(f"A missing mark raised `{error}`. {advice}") from None
+    expect(got == (2, 1), f"A run that got no reply is neither right nor wrong. {advice}")
 
 
 def _is_text(description: Any) -> None:

@@ -28,7 +28,12 @@ def _translates(reply: Json, failed: bool, texts: list[str], to_tool_result: Any
     expect(as_dict(block).get("tool_use_id") != 7, "That is the MCP request's id. Use `call_id`.")
     expect("isError" not in as_dict(block), "`isError` is MCP's spelling. Anthropic's: `is_error`.")
     expect(_PICTURE["data"] not in str(block), "Skip the parts whose `type` is not `text`.")
+    content = as_dict(block).get("content")
+    listed = isinstance(content, list) and any(isinstance(part, str) for part in content)
+    join = 'Join the parts into one string, with `"\\n".join(...)`.'
+    expect(not listed, f"`content` cannot be a list of strings. {join}")
     answered, text = read_result_block(block)
+    expect(not text.startswith("["), f"The model would read brackets and quotes: {text}. {join}")
     expect(answered == call_id, f"The call's id is {call_id!r}, and your result has {answered!r}.")
     for wanted in texts:
         expect(wanted in text, f"The text `{wanted}` is lost. You sent: {text}")
@@ -36,14 +41,14 @@ def _translates(reply: Json, failed: bool, texts: list[str], to_tool_result: Any
     expect((block.get("is_error") is True) == failed, f"This call {advice}.")
 
 
-_REFUSAL = {"error": {"code": -32602, "message": "Unknown tool: pod_health"}}
+_REFUSAL = {"error": {"code": -32601, "message": "Method not found"}}
 _REPLIES: dict[str, tuple[Json, bool, list[str]]] = {
     "a call that works": (_result("Running", isError=False), False, ["Running"]),
     "a tool that fails": (_result("No such pod.", isError=True), True, ["No such pod."]),
     "no `isError`": (_result("Pending"), False, ["Pending"]),
     "two parts": (_result("api-7d9f", "worker-5c2a"), False, ["api-7d9f", "worker-5c2a"]),
     "an image among the parts": (_result(_PICTURE, "CPU by hour"), False, ["CPU by hour"]),
-    "a refused request": (_REFUSAL, True, ["Unknown tool: pod_health"]),
+    "a refused request": (_REFUSAL, True, ["Method not found"]),
 }
 
 

@@ -11,7 +11,7 @@ Row = dict[Path, Any]
 _BLANK_FORMATS = {
     "date": "1970-01-01",
     "date-time": "1970-01-01T00:00:00Z",
-    "time": "00:00:00",
+    "time": "00:00:00Z",
     "email": "unknown@example.invalid",
     "uuid": "00000000-0000-0000-0000-000000000000",
 }

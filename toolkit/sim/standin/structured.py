@@ -2,9 +2,14 @@
 
 import json
 import re
+from contextlib import suppress
+from typing import Any
+
+import jsonschema_rs
 
 from toolkit.jsontext import Json, as_text
-from toolkit.sim.prompt import Prompt
+from toolkit.sim.prompt import Prompt, Unanswerable
+from toolkit.sim.standin.build import Row
 from toolkit.sim.standin.chain import from_results
 from toolkit.sim.standin.fill import Form, spread
 from toolkit.sim.standin.mentions import SENTENCE_END
@@ -36,8 +41,27 @@ def answer(prompt: Prompt, text: str, made: list[tuple[Call, Result]], prose: st
             summarises = slot.name == "summary" and not made
             row[slot.path] = re.split(SENTENCE_END, material)[0] if summarises else prose
     row |= from_results(form.slots, [pair for pair in made if not pair[1].is_error])
-    filled = form.arguments(row)
-    return json.dumps(filled["answer"] if wrapped else filled, ensure_ascii=False)
+
+    def value(row: Row) -> Any:
+        return form.arguments(row)["answer"] if wrapped else form.arguments(row)
+
+    # What was read into a field that does not take it gives way to a blank.
+    misfits = {(*["answer"] * wrapped, *place) for place in _misfits(prompt, value(row))}
+    kept = {path: v for path, v in row.items() if all(m[: len(path)] != path for m in misfits)}
+    if left := _misfits(prompt, value(kept)):
+        raise Unanswerable(
+            f"The stand-in found no value that fits `{'.'.join(map(str, left[0]))}` in the output "
+            "schema. Give one in the question, or answer with a script."
+        )
+    return json.dumps(value(kept), ensure_ascii=False)
+
+
+def _misfits(prompt: Prompt, value: Any) -> list[list[str | int]]:
+    with suppress(ValueError):  # a schema that is not strict may be invalid
+        schema = prompt.output or {}
+        validator = jsonschema_rs.validator_for(schema, validate_formats=True, offline=True)
+        return [error.instance_path for error in validator.iter_errors(value)]
+    return []
 
 
 def _asked_for(prompt: Prompt, text: str) -> Json:
