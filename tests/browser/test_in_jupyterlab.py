@@ -87,7 +87,9 @@ class Screen:
 
     def python(self, expression):
         output = self._lab.run_cell(self.page, f"print({expression})")
-        return output.locator(".jp-OutputArea-output").inner_text().strip()
+        # The output's box is in the page a moment before its text is.
+        printed = output.locator(".jp-OutputArea-output").filter(has_text=re.compile(r"\S"))
+        return printed.text_content().strip()
 
     def tab_to(self, control):
         for _ in range(30):
