@@ -8,6 +8,10 @@ from toolkit.secrets import sendable
 from toolkit.transcript import Transcript
 from toolkit.wire import wire_for
 
+_HOW_TO_RECOVER = (
+    "Nothing is lost: `from toolkit import recover; chat = recover()` gives the "
+    "transcript so far, and run(model, tools, chat) goes on from there."
+)
 _last: Transcript | None = None
 
 
@@ -22,10 +26,12 @@ def attach(error: BaseException, chat: Transcript) -> None:
     global _last
     if not hasattr(error, "transcript"):
         vars(error)["transcript"] = _last = chat
-        error.add_note(
-            "Nothing is lost: `from toolkit import recover; chat = recover()` gives the "
-            "transcript so far, and run(model, tools, chat) goes on from there."
-        )
+        error.add_note(_HOW_TO_RECOVER)
+
+
+def next_steps(error: BaseException) -> list[str]:
+    """An error's notes, for a caller that already shows the transcript."""
+    return [note for note in getattr(error, "__notes__", ()) if note != _HOW_TO_RECOVER]
 
 
 def explain(error: Exception, model: Any) -> None:

@@ -345,3 +345,13 @@ def test_an_empty_last_reply_keeps_its_status_in_another_format(finish, status):
     client = client_for("openai-chat", serving(completion(finish, content=None)))
     chat = run(Model("openai-chat", client=client), Registry(), "Go.").to("anthropic")
     assert (chat.status, chat.say("Again.").status) == (status, "awaiting_model")
+
+
+def test_a_system_prompt_that_is_not_text_is_named():
+    with pytest.raises(ToolkitError, match="as text, not list"):
+        run(Model("anthropic"), Registry(), "Go.", system=[{"type": "text", "text": "Be brief."}])
+
+
+def test_a_null_token_limit_is_left_to_the_service():
+    with pytest.raises(anthropic.BadRequestError, match="max_tokens"):
+        run(Model("anthropic", max_tokens=None), Registry(), "Go.")

@@ -1,15 +1,9 @@
 import pytest
-from lesson_checks import assert_rejected, notebook_starter, verdict
+from lesson_checks import assert_rejected
 
 from toolkit import course
 
 ASKING = course.exercise("00_change_the_question")
-
-
-@pytest.mark.parametrize("exercise", [ASKING], ids=lambda exercise: exercise.name)
-def test_the_solution_passes_and_the_starter_is_not_attempted(exercise):
-    assert verdict(exercise, exercise.source).status == "passed"
-    assert exercise.check(notebook_starter(exercise)).status == "not_attempted"
 
 
 @pytest.mark.parametrize(

@@ -1,16 +1,10 @@
 import pytest
-from lesson_checks import altered, assert_rejected, notebook_starter, verdict
+from lesson_checks import altered, assert_rejected
 
 from toolkit import course
 
 BY_HAND = course.exercise("01_answer_by_hand")
 ANY_CALL = course.exercise("01_answer_any_call")
-
-
-@pytest.mark.parametrize("exercise", [BY_HAND, ANY_CALL], ids=lambda exercise: exercise.name)
-def test_the_solution_passes_and_the_starter_is_not_attempted(exercise):
-    assert verdict(exercise, exercise.source).status == "passed"
-    assert exercise.check(notebook_starter(exercise)).status == "not_attempted"
 
 
 def test_a_result_in_text_blocks_with_a_remark_after_it_passes():

@@ -1,19 +1,13 @@
 import json
 
 import pytest
-from lesson_checks import altered, assert_rejected, notebook_starter, verdict
+from lesson_checks import altered, assert_rejected
 
 from toolkit import course
 
 DECIDING = course.exercise("02_next_move")
 LOOPING = course.exercise("02_your_loop")
 UNFINISHED = 'choice.finish_reason not in ("stop", "tool_calls")'
-
-
-@pytest.mark.parametrize("exercise", [DECIDING, LOOPING], ids=lambda exercise: exercise.name)
-def test_the_solution_passes_and_the_starter_is_not_attempted(exercise):
-    assert verdict(exercise, exercise.source).status == "passed"
-    assert exercise.check(notebook_starter(exercise)).status == "not_attempted"
 
 
 def test_a_decision_by_table_passes():

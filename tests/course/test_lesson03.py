@@ -1,16 +1,10 @@
 import pytest
-from lesson_checks import altered, assert_rejected, notebook_starter, verdict
+from lesson_checks import altered, assert_rejected, verdict
 
 from toolkit import course
 
 REGISTERING = course.exercise("03_register_a_tool")
 DESCRIBING = course.exercise("03_write_a_schema")
-
-
-@pytest.mark.parametrize("exercise", [REGISTERING, DESCRIBING], ids=lambda exercise: exercise.name)
-def test_the_solution_passes_and_the_starter_is_not_attempted(exercise):
-    assert verdict(exercise, exercise.source).status == "passed"
-    assert exercise.check(notebook_starter(exercise)).status == "not_attempted"
 
 
 def test_a_tool_with_an_enum_class_and_annotations_passes():

@@ -1,16 +1,10 @@
 import pytest
-from lesson_checks import altered, assert_rejected, notebook_starter, verdict
+from lesson_checks import altered, assert_rejected, verdict
 
 from toolkit import course
 
 MATCHING = course.exercise("04_match_by_id")
 BATCHING = course.exercise("04_answer_batch")
-
-
-@pytest.mark.parametrize("exercise", [MATCHING, BATCHING], ids=lambda exercise: exercise.name)
-def test_the_solution_passes_and_the_starter_is_not_attempted(exercise):
-    assert verdict(exercise, exercise.source).status == "passed"
-    assert exercise.check(notebook_starter(exercise)).status == "not_attempted"
 
 
 def message(role="user", **outputs):

@@ -1,17 +1,11 @@
 import pytest
-from lesson_checks import altered, assert_rejected, notebook_starter, verdict
+from lesson_checks import altered, assert_rejected
 
 from toolkit import course, explain_strict
 
 REPAIRING = course.exercise("05_repair_a_schema")
 REFUNDING = course.exercise("05_valid_but_wrong")
 NULLABLE = '{"anyOf": [seating, {"type": "null"}]}'
-
-
-@pytest.mark.parametrize("exercise", [REPAIRING, REFUNDING], ids=lambda exercise: exercise.name)
-def test_the_solution_passes_and_the_starter_is_not_attempted(exercise):
-    assert verdict(exercise, exercise.source).status == "passed"
-    assert exercise.check(notebook_starter(exercise)).status == "not_attempted"
 
 
 @pytest.mark.parametrize(

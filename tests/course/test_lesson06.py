@@ -1,17 +1,11 @@
 import pytest
-from lesson_checks import altered, assert_rejected, notebook_starter, verdict
+from lesson_checks import altered, assert_rejected
 
 from toolkit import course
 
 WORDING = course.exercise("06_actionable_error")
 ANSWERING = course.exercise("06_always_answer")
 MESSAGE = """f"There is no team {team!r}. Valid teams: {', '.join(rota)}.\""""
-
-
-@pytest.mark.parametrize("exercise", [WORDING, ANSWERING], ids=lambda exercise: exercise.name)
-def test_the_solution_passes_and_the_starter_is_not_attempted(exercise):
-    assert verdict(exercise, exercise.source).status == "passed"
-    assert exercise.check(notebook_starter(exercise)).status == "not_attempted"
 
 
 @pytest.mark.parametrize(

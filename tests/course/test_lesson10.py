@@ -1,16 +1,10 @@
 import pytest
-from lesson_checks import altered, assert_rejected, notebook_starter, verdict
+from lesson_checks import altered, assert_rejected
 
 from toolkit import course
 
 GUARD = course.exercise("10_guard")
 AUTHORIZER = course.exercise("10_authorizer")
-
-
-@pytest.mark.parametrize("exercise", [GUARD, AUTHORIZER], ids=lambda exercise: exercise.name)
-def test_the_solution_passes_and_the_starter_is_not_attempted(exercise):
-    assert verdict(exercise, exercise.source).status == "passed"
-    assert exercise.check(notebook_starter(exercise)).status == "not_attempted"
 
 
 @pytest.mark.parametrize(

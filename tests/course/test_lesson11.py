@@ -1,16 +1,10 @@
 import pytest
-from lesson_checks import altered, assert_rejected, notebook_starter, verdict
+from lesson_checks import altered, assert_rejected
 
 from toolkit import course
 
 TEST = course.exercise("11_test")
 HARDEN = course.exercise("11_harden")
-
-
-@pytest.mark.parametrize("exercise", [TEST, HARDEN], ids=lambda exercise: exercise.name)
-def test_the_solution_passes_and_the_starter_is_not_attempted(exercise):
-    assert verdict(exercise, exercise.source).status == "passed"
-    assert exercise.check(notebook_starter(exercise)).status == "not_attempted"
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,11 @@
 import pytest
-from lesson_checks import altered, assert_rejected, notebook_starter, verdict
+from lesson_checks import altered, assert_rejected
 
 from toolkit import course
 
 COUNTING = course.exercise("12_count_the_changes")
 WORDING = course.exercise("12_improve_a_description")
 FIXED, BROKEN = "int((~old & new).sum())", "int((old & ~new).sum())"
-
-
-@pytest.mark.parametrize("exercise", [COUNTING, WORDING], ids=lambda exercise: exercise.name)
-def test_the_solution_passes_and_the_starter_is_not_attempted(exercise):
-    assert verdict(exercise, exercise.source).status == "passed"
-    assert exercise.check(notebook_starter(exercise)).status == "not_attempted"
 
 
 def test_counting_with_sets_passes():

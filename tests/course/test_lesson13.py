@@ -1,16 +1,10 @@
 import pytest
-from lesson_checks import altered, assert_rejected, notebook_starter, verdict
+from lesson_checks import altered, assert_rejected
 
 from toolkit import course
 
 TRANSLATING = course.exercise("13_translate_a_reply")
 SERVING = course.exercise("13_serve_your_tool")
-
-
-@pytest.mark.parametrize("exercise", [TRANSLATING, SERVING], ids=lambda exercise: exercise.name)
-def test_the_solution_passes_and_the_starter_is_not_attempted(exercise):
-    assert verdict(exercise, exercise.source).status == "passed"
-    assert exercise.check(notebook_starter(exercise)).status == "not_attempted"
 
 
 def test_a_result_kept_in_parts_passes():

@@ -5,12 +5,16 @@ import re
 
 import nbformat
 import pytest
-from lesson_checks import NOTEBOOKS
+from lesson_checks import NOTEBOOKS, notebook_starter, verdict
 
 from toolkit import model_name
 
 PATHS = sorted(NOTEBOOKS.glob("[01][0-9]_*.ipynb")) + [NOTEBOOKS / "playground.ipynb"]
 each_notebook = pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
+
+
+def exercises_of(path):
+    return importlib.import_module(f"toolkit.course.exercises.lesson{path.name[:2]}").EXERCISES
 
 
 def code_cells(path):
@@ -45,7 +49,15 @@ def test_no_code_names_a_model(path):
 
 @pytest.mark.parametrize("path", PATHS[:-1], ids=lambda path: path.stem)
 def test_a_lesson_sets_all_its_exercises(path):
-    known = importlib.import_module(f"toolkit.course.exercises.lesson{path.name[:2]}").EXERCISES
+    known = exercises_of(path)
     source = "\n".join(cell.source for cell in code_cells(path))
     assert set(re.findall(r'course\.exercise\("(\w+)"\)', source)) == {e.name for e in known}
     assert len(known) >= (1 if path.name.startswith("00") else 2)
+
+
+@pytest.mark.parametrize(
+    "exercise", [e for path in PATHS[:-1] for e in exercises_of(path)], ids=lambda e: e.name
+)
+def test_the_solution_passes_and_the_starter_is_not_attempted(exercise):
+    assert verdict(exercise, exercise.source).status == "passed"
+    assert exercise.check(notebook_starter(exercise)).status == "not_attempted"

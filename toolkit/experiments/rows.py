@@ -6,6 +6,7 @@ from types import EllipsisType
 from typing import Any, NamedTuple
 
 from toolkit.errors import ToolError
+from toolkit.failures import next_steps
 from toolkit.jsontext import Json, as_dict
 from toolkit.model import Model
 from toolkit.secrets import sendable
@@ -69,9 +70,7 @@ class Trial:
     seconds: float | None = None
 
     def fail(self, error: BaseException) -> None:
-        # The last note on a run's error is about recover(), and here the row has the transcript.
-        advice = getattr(error, "__notes__", [])[: -1 if hasattr(error, "transcript") else None]
-        said = " ".join([f"{type(error).__name__}: {error}", *advice])
+        said = " ".join([f"{type(error).__name__}: {error}", *next_steps(error)])
         self.status, self.error = "failed", sendable(said)
 
     @property

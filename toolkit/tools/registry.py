@@ -121,7 +121,8 @@ class Registry:
         definition = replace(definition, strict=self.strict if strict is None else strict)
         if definition.strict and not any(_can_offer(definition, api) for api in WIRES):
             _offered(definition, next(iter(WIRES)))
-        author = "{0.__module__}.{0.__qualname__}".format(_origin(fn))
+        written = _origin(fn)
+        author = f"{written.__module__}.{written.__qualname__}"
         if (old := self._tools.get(name)) and old.author != author:
             raise ToolkitError(
                 f"The name {name!r} already belongs to {old.author}. Rename {author}, "
@@ -129,7 +130,7 @@ class Registry:
             )
         seconds = _seconds(timeout) or self.timeout
         if approval is None:
-            approval = any(getattr(f, "needs_approval", False) for f in (fn, _origin(fn)))
+            approval = any(getattr(f, "needs_approval", False) for f in (fn, written))
         self._tools[name] = Tool(definition, accepts, binder, author, seconds, approval)
         self._encoded.clear()
         if old:

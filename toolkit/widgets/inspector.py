@@ -10,6 +10,7 @@ from typing import Any
 import ipywidgets as w
 
 from toolkit.errors import ToolkitError
+from toolkit.failures import next_steps
 from toolkit.model import Model
 from toolkit.render import markup as m
 from toolkit.render.branches import compare
@@ -167,9 +168,7 @@ class Inspector(w.VBox):  # type: ignore[misc]
                 try:
                     work()
                 except (Exception, KeyboardInterrupt) as error:
-                    # The note on recover() is for a cell. Here the work is already on screen.
-                    notes = [n for n in getattr(error, "__notes__", ()) if "recover()" not in n]
-                    text = "\n".join([str(error), *notes])
+                    text = "\n".join([str(error), *next_steps(error)])
                     title = "Not done" if isinstance(error, ToolkitError) else type(error).__name__
                     self._notice.value = m.callout(Mark("error", title, text))
 

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from toolkit import Registry, sim
 from toolkit.course import Exercise, expect
-from toolkit.jsontext import Json, dicts, loads
+from toolkit.course.staging import watch
+from toolkit.jsontext import Json, dicts
 from toolkit.turns import Result
 
 _MAX_ROUNDS = 4
@@ -43,9 +44,18 @@ class _Played(NamedTuple):
     requests: int
 
 
+def _vet(requests: list[Json]) -> None:
+    messages = dicts(requests[-1].get("messages"))
+    answered = any(message.get("role") == "tool" for message in messages)
+    expect(
+        not answered or any(message.get("tool_calls") for message in messages),
+        "The results went out without their calls. Append `choice.message`, whole, first.",
+    )
+    expect(len(requests) <= 3 * _MAX_ROUNDS, "It keeps on asking. Stop after `max_rounds`.")
+
+
 def _play(loop: Any, script: sim.Script) -> _Played:
     ran: list[str] = []
-    requests: list[Any] = []
 
     def count_stock(item: str) -> Json:
         """Count the stock of an item."""
@@ -57,18 +67,8 @@ def _play(loop: Any, script: sim.Script) -> _Played:
         ran.append("order_more")
         return f"Ordered {quantity} {item}."
 
-    def count_request(request: Any) -> None:
-        requests.append(request)
-        messages = dicts(loads(request.read()).get("messages"))
-        answered = any(message.get("role") == "tool" for message in messages)
-        expect(
-            not answered or any(message.get("tool_calls") for message in messages),
-            "The results went out without their calls. Append `choice.message`, whole, first.",
-        )
-        expect(len(requests) <= 3 * _MAX_ROUNDS, "It keeps on asking. Stop after `max_rounds`.")
-
     client = sim.openai_client(script)
-    client._client.event_hooks["request"].append(count_request)
+    requests = watch(client, _vet)
     functions = {"count_stock": count_stock, "order_more": order_more}
     tools = Registry([count_stock, order_more]).schemas("openai-chat")
     try:
