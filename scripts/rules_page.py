@@ -5,10 +5,10 @@
 import re
 from pathlib import Path
 
+from toolkit.formats import WIRES
 from toolkit.rules import models
 from toolkit.rules.model_checks import FEATURES
 from toolkit.rules.problems import catalog, entry
-from toolkit.wire import WIRES
 
 PAGE = """\
 # What the services refuse

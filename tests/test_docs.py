@@ -8,7 +8,7 @@ from urllib.parse import unquote, urlsplit
 
 import pytest
 
-from toolkit.kit import ROOT
+from toolkit.course.folder import ROOT
 
 PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), *ROOT.glob("data/**/*.md")])
 LESSONS = sorted(ROOT.glob("notebooks/*.ipynb"))

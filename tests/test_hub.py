@@ -14,7 +14,7 @@ import time
 import psutil
 import pytest
 
-from toolkit.kit import ROOT
+from toolkit.course.folder import ROOT
 
 HUB = os.environ.get("TOOLKIT_HUB", "")
 KEY = "sk-instructor-0123456789abcdef"

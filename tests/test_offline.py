@@ -15,7 +15,7 @@ CELL = """
 from toolkit import clients, settings
 for provider, known in settings.PROVIDERS.items():
     assert not settings.is_live(provider)
-    assert not clients.can_go_live(provider)
+    assert not settings.can_go_live(provider)
     assert settings.model_name(provider) == known.default_model
 """
 

@@ -17,7 +17,7 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from toolkit.kit import ROOT
+from toolkit.course.folder import ROOT
 
 REPORTER = """
 import json, os, sys

@@ -4,19 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from toolkit import sim
-from toolkit.clients import connect
-from toolkit.errors import ToolError, ToolkitError
-from toolkit.failures import recover
+from toolkit.errors import ToolError, ToolkitError, recover
+from toolkit.formats.values import Call, Result
 from toolkit.loop import run, steps
-from toolkit.model import Model
+from toolkit.model import Model, connect
+from toolkit.registry import Registry
 from toolkit.rules import check, explain_strict
 from toolkit.settings import model_name
-from toolkit.tools import Registry
 from toolkit.transcript import Transcript
-from toolkit.turns import Call, Result
 
 if TYPE_CHECKING:
-    from toolkit.widgets import Inspector
+    from toolkit.inspector import Inspector
 
 __all__ = [
     "Call",
@@ -41,5 +39,5 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # ipywidgets is slow to import, and a script never needs it.
     if name == "Inspector":
-        return import_module("toolkit.widgets").Inspector
+        return import_module("toolkit.inspector").Inspector
     raise AttributeError(f"module 'toolkit' has no attribute {name!r}")

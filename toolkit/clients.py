@@ -4,9 +4,10 @@ import importlib
 from collections.abc import Callable
 from typing import Any
 
-from toolkit import secrets, settings, sim
+from toolkit import settings, sim
 from toolkit.errors import ToolkitError
-from toolkit.jsontext import Json
+from toolkit.formats.jsontext import Json
+from toolkit.guards import keys
 
 _CLASSES = {"openai": "OpenAI", "anthropic": "Anthropic"}
 _SIMULATED: dict[str, Callable[..., Any]] = {
@@ -32,23 +33,18 @@ def connect(provider: str, *, script: Any = None, asynchronous: bool = False) ->
     if script is not None or not settings.is_live(provider):
         return _SIMULATED[provider](script, asynchronous=asynchronous)
     known, values = settings.PROVIDERS[provider], settings.read()
-    if not can_go_live(provider):
+    if not settings.can_go_live(provider):
         raise ToolkitError(
             f"TOOLKIT_LIVE is on, but {known.key_settings[0]} is not set. Put the key in .env, "
             "or set TOOLKIT_LIVE to 0 or to the provider whose key you have."
         )
-    keys = zip(("api_key", "auth_token"), map(values.get, known.key_settings), strict=False)
+    found = zip(("api_key", "auth_token"), map(values.get, known.key_settings), strict=False)
     # The SDKs insist on a key, though a local server needs none.
-    credential = next(({name: key} for name, key in keys if key), {"api_key": "none"})
+    credential = next(({name: key} for name, key in found if key), {"api_key": "none"})
     client_class = getattr(sdk(provider), "Async" * asynchronous + _CLASSES[provider])
     client = client_class(base_url=values.get(known.url_setting), **credential)
     guard_keys(client)
     return client
-
-
-def can_go_live(provider: str) -> bool:
-    known, values = settings.PROVIDERS[provider], settings.read()
-    return any(values.get(name) for name in (*known.key_settings, known.url_setting))
 
 
 def sdk(provider: str) -> Any:
@@ -71,14 +67,14 @@ def require_sync(client: Any, provider: str) -> None:
 
 def guard_keys(client: Any) -> None:
     """Have the client's keys removed from all text, and any key that a tool could read."""
-    secrets.remember_configured()
-    secrets.remember(getattr(client, name, None) for name in _KEY_ATTRIBUTES)
+    keys.refresh()
+    keys.remember(client, [getattr(client, name, None) for name in _KEY_ATTRIBUTES])
 
 
-def guard_sent_key(request: Any) -> None:
+def guard_sent_key(client: Any, request: Any) -> None:
     """A key that comes from a function is known only once a request has carried it."""
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    secrets.remember([token if scheme == "Bearer" else "", request.headers.get("api-key")])
+    keys.remember(client, [token if scheme == "Bearer" else "", request.headers.get("api-key")])
 
 
 def request_options(client: Any, provider: str, body: Json, given: Json) -> Json:

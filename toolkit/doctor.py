@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 from urllib.parse import urlsplit
 
-from toolkit import clients, secrets, settings
+from toolkit import settings
 from toolkit.errors import ToolkitError
+from toolkit.guards import keys
 from toolkit.rules.models import retirement
 
 DISTRIBUTION = "tool-calling-lab"
@@ -82,7 +83,7 @@ def report(today: date | None = None) -> Report:
             findings.append(Finding("problem", subject, f"{error.name} is missing", _REINSTALL))
         except ToolkitError as error:
             findings.append(Finding("problem", subject, "cannot be used", str(error)))
-    hidden = secrets.redact
+    hidden = keys.redact
     return Report(tuple(f._replace(detail=hidden(f.detail), fix=hidden(f.fix)) for f in findings))
 
 
@@ -141,11 +142,9 @@ def _widgets() -> Iterator[Finding]:
 def _settings(today: date) -> Iterator[Finding]:
     values = settings.read()
     # A key may have been pasted after the wrong name.
-    secrets.remember(
-        values.get(name) for known in settings.PROVIDERS.values() for name in known.key_settings
-    )
+    keys.refresh()
     live = [provider for provider in settings.PROVIDERS if settings.is_live(provider)]
-    usable = [provider for provider in live if clients.can_go_live(provider)]
+    usable = [provider for provider in live if settings.can_go_live(provider)]
     servers = [f"{settings.PROVIDERS[p].title} at {_server(p, values)}" for p in usable]
     if usable:
         yield Finding("ok", "Mode", f"live: {' and '.join(servers)}")

@@ -3,35 +3,8 @@
 from typing import Any
 
 from toolkit import settings
-from toolkit.errors import ToolkitError
-from toolkit.secrets import sendable
-from toolkit.transcript import Transcript
-from toolkit.wire import wire_for
-
-_HOW_TO_RECOVER = (
-    "Nothing is lost: `from toolkit import recover; chat = recover()` gives the "
-    "transcript so far, and run(model, tools, chat) goes on from there."
-)
-_last: Transcript | None = None
-
-
-def recover() -> Transcript:
-    """The transcript of the last run that an error or an interrupt stopped."""
-    if _last is None:
-        raise ToolkitError("No run has been stopped by an error or an interrupt in this kernel.")
-    return _last
-
-
-def attach(error: BaseException, chat: Transcript) -> None:
-    global _last
-    if not hasattr(error, "transcript"):
-        vars(error)["transcript"] = _last = chat
-        error.add_note(_HOW_TO_RECOVER)
-
-
-def next_steps(error: BaseException) -> list[str]:
-    """An error's notes, for a caller that already shows the transcript."""
-    return [note for note in getattr(error, "__notes__", ()) if note != _HOW_TO_RECOVER]
+from toolkit.formats import wire_for
+from toolkit.guards.keys import sendable
 
 
 def explain(error: Exception, model: Any) -> None:

@@ -4,11 +4,10 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
-from toolkit import failures
-from toolkit.errors import ToolkitError
+from toolkit.errors import ToolkitError, keep_transcript
+from toolkit.execute import Batch
 from toolkit.model import Model
-from toolkit.tools import Registry
-from toolkit.tools.batch import Batch
+from toolkit.registry import Registry
 from toolkit.transcript import Transcript
 
 GOING = ("awaiting_model", "wants_tools")
@@ -41,7 +40,7 @@ def steps(
                 chat = replace(chat, halt="round_limit")
             yield chat
     except (Exception, KeyboardInterrupt) as error:
-        failures.attach(error, chat)
+        keep_transcript(error, chat)
         raise
 
 

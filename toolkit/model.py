@@ -7,15 +7,16 @@ from functools import lru_cache, partial
 from typing import Any
 
 from toolkit import clients, failures, rules, settings, sim
-from toolkit.errors import ToolkitError
-from toolkit.jsontext import Json, as_dict, dumps, loads, plain
-from toolkit.secrets import redact, redact_bytes, sendable
-from toolkit.tools import Registry
+from toolkit.clients import connect as connect
+from toolkit.errors import ToolkitError, keep_transcript
+from toolkit.formats import wire_for
+from toolkit.formats.base import OnFragment
+from toolkit.formats.choice import portable_choice
+from toolkit.formats.jsontext import Json, as_dict, dumps, loads, plain
+from toolkit.formats.values import SOURCE_HEADER, Exchange, Source, request_bytes
+from toolkit.guards.keys import redact, redact_bytes, sendable
+from toolkit.registry import Registry
 from toolkit.transcript import Transcript
-from toolkit.turns import SOURCE_HEADER, Exchange, Source, request_bytes
-from toolkit.wire import wire_for
-from toolkit.wire.base import OnFragment
-from toolkit.wire.choice import portable_choice
 
 # Arguments of the SDKs' `create` that are not part of the body, by their name in `post`.
 _TRANSPORT = {"extra_headers": "headers", "extra_query": "params", "timeout": "timeout"}
@@ -97,7 +98,7 @@ class Model:
             reply = self._wire.read_reply(body)
         except Exception as error:
             if sent := getattr(error, "request", None):
-                clients.guard_sent_key(sent)
+                clients.guard_sent_key(self.client, sent)
             failures.explain(error, self)
             if response is None and (refused := getattr(error, "response", None)) is not None:
                 response = refused
@@ -105,7 +106,7 @@ class Model:
                     body = _parsed(refused.text)
             reason = sendable(f"{type(error).__name__}: {error}")
             failed = exchange(**self._received(response, body), reason=reason, failed=True)
-            failures.attach(error, replace(chat, log=(*chat.log, failed)))
+            keep_transcript(error, replace(chat, log=(*chat.log, failed)))
             raise
         read: Json = {"ending": reply.ending, "reason": reply.reason, "usage": reply.usage}
         return chat.with_reply(reply.messages, exchange(**self._received(response, body), **read))
@@ -144,14 +145,14 @@ class Model:
             response = client.post(
                 self._wire.PATH, cast_to=httpx2.Response, options=options, **body
             )
-            clients.guard_sent_key(response.request)
+            clients.guard_sent_key(self.client, response.request)
             return response, _parsed(response.text)
         events = clients.sdk(provider).Stream[object]
         with client.post(
             self._wire.PATH, cast_to=object, options=options, stream=True, stream_cls=events, **body
         ) as stream:
             response = stream.response
-            clients.guard_sent_key(response.request)
+            clients.guard_sent_key(self.client, response.request)
             # A sign-in page, or a server that ignores `stream`, sends one whole body.
             labelled = "event-stream" in response.headers.get("content-type", "")
             if not labelled and response.read().lstrip().startswith((b"{", b"<")):

@@ -1,9 +1,14 @@
 """Settings, from the environment or the nearest `.env`. The environment wins."""
 
 import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from io import StringIO
+from pathlib import Path
 from typing import NamedTuple
 
 from dotenv import dotenv_values, find_dotenv
+from dotenv.parser import parse_stream
 
 from toolkit.errors import ToolkitError
 
@@ -37,17 +42,67 @@ PROVIDERS = {
 }
 
 
-def read() -> dict[str, str]:
-    """Every setting. `.env` is read afresh and never copied into the environment."""
-    path = find_dotenv(usecwd=True)
+# Process-wide, because a replay or a check covers every thread. Later ones win.
+_overrides: list[dict[str, str]] = []
+# Set by `course.begin`: in a lesson, a provider without a key stays simulated.
+simulate_without_key = False
+
+
+@contextmanager
+def override(values: dict[str, str]) -> Iterator[None]:
+    """Inside the block these settings outrank the environment and `.env`."""
+    _overrides.append(values)
     try:
-        saved = dotenv_values(path, encoding="utf-8-sig") if path else {}
+        yield
+    finally:
+        _overrides[:] = [other for other in _overrides if other is not values]
+
+
+def sources() -> list[Mapping[str, str]]:
+    """`.env`, the environment and any overrides, weakest first. `.env` is read afresh."""
+    path = find_dotenv(usecwd=True)
+    return [_read_file(path) if path else {}, os.environ, *_overrides]
+
+
+def read() -> dict[str, str]:
+    """Every setting that has a value."""
+    merged: dict[str, str] = {}
+    for values in sources():
+        merged.update(values)
+    return {name: value.strip() for name, value in merged.items() if value}
+
+
+def _read_file(path: str) -> dict[str, str]:
+    try:
+        text = Path(path).read_text(encoding="utf-8-sig")
     except UnicodeDecodeError:
         raise ToolkitError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
-    return {name: value.strip() for name, value in (saved | os.environ).items() if value}
+    except OSError as error:
+        raise ToolkitError(f"Cannot read {path}: {error.strerror}. Fix or delete it.") from None
+    for line in parse_stream(StringIO(text)):
+        # A line that is skipped could be the one that points at another server.
+        if line.error or (line.key and (line.value is None or "\n" in line.value)):
+            written = line.original.string
+            blank_lines = written[: -len(written.lstrip())].count("\n")
+            raise ToolkitError(
+                f"Cannot read line {line.original.line + blank_lines} of {path}. "
+                "Write it as NAME=value, and close any quote on the same line."
+            )
+    return {name: value or "" for name, value in dotenv_values(stream=StringIO(text)).items()}
+
+
+def can_go_live(provider: str) -> bool:
+    """Whether it has a key, or a server of its own."""
+    known, values = PROVIDERS[provider], read()
+    return any(values.get(name) for name in (*known.key_settings, known.url_setting))
 
 
 def is_live(provider: str) -> bool:
+    """Whether this provider's requests go to a real server."""
+    return wants_live(provider) and (not simulate_without_key or can_go_live(provider))
+
+
+def wants_live(provider: str) -> bool:
     """`TOOLKIT_LIVE` is 1 for both providers, or the name of one."""
     value = read().get("TOOLKIT_LIVE", "0").lower()
     if value not in ("", "0", "false", "no", "off", "1", *PROVIDERS):

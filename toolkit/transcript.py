@@ -1,18 +1,17 @@
 """A conversation as a value: every operation returns a new transcript."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from uuid import uuid4
 
-from toolkit import convert, files, history, render
 from toolkit.errors import ToolkitError
-from toolkit.jsontext import Json
-from toolkit.record import Pause, Record
-from toolkit.secrets import sendable
-from toolkit.turns import Exchange, Result, Turn
-from toolkit.wire import wire_for
+from toolkit.formats import history, join_turns, wire_for
+from toolkit.formats.base import Wire, read_content
+from toolkit.formats.jsontext import Json, dumps, loads
+from toolkit.formats.values import Call, Entry, Exchange, Pause, Result, Status, Turn
+from toolkit.guards.keys import sendable
 
 if TYPE_CHECKING:
     import pandas
@@ -30,31 +29,140 @@ _NO_ANSWER = {
 }
 
 
-class Transcript(Record):
+@dataclass(frozen=True, repr=False)
+class Transcript:
     """The history in the provider's own JSON, with every request and reply that made it."""
 
-    @classmethod
-    def from_messages(cls, messages: Iterable[Any] | Json, api: str | None = None) -> Self:
-        """Take anyone's message list or request body, even a broken one."""
-        return cls(**vars(files.from_messages(messages, api)))
+    api: str
+    entries: tuple[Entry, ...] = ()
+    log: tuple[Exchange, ...] = ()
+    # The system prompt where it is no message, and the rest of an imported request body.
+    request_fields: Json = field(default_factory=dict, hash=False)
+    halt: Status | None = None  # a status that the messages cannot show
+    pause: Pause | None = field(default=None, hash=False)
+    notes: tuple[str, ...] = ()  # what a conversion left behind
+
+    @property
+    def wire(self) -> Wire:
+        return wire_for(self.api)
+
+    @property
+    def messages(self) -> list[Any]:
+        """A copy of the history, exactly as it is sent."""
+        return [loads(entry.raw) for entry in self.entries]
+
+    @property
+    def exchanges(self) -> list[Exchange]:
+        """Each request body, status and reply."""
+        return [replace(exchange, history=self.entries) for exchange in self.log]
+
+    @property
+    def system(self) -> str:
+        if self.wire.SYSTEM:
+            return read_content(self.request_fields.get(self.wire.SYSTEM))[0]
+        return "".join(entry.turn.text for entry in self.entries[:1] if entry.turn.role == "system")
+
+    @property
+    def settings(self) -> Json:
+        """A copy of the latest request's other fields: the model, the tools and so on."""
+        return dict(loads(self.log[-1].settings if self.log else dumps(self.request_fields)))
+
+    @property
+    def turns(self) -> list[Turn]:
+        """The history by speaker. A reply that added no message is a turn that covers none."""
+        turns = join_turns((entry.turn for entry in self.entries), {e.sent for e in self.log})
+        silent = [
+            Turn("assistant", ending=e.ending, source=e.source, start=e.sent, stop=e.sent)
+            for e in self.log
+            if not e.added and not e.failed
+        ]
+        return sorted(silent + turns, key=lambda turn: turn.start)
+
+    @property
+    def calls(self) -> list[Call]:
+        return [call for entry in self.entries for call in entry.turn.calls]
+
+    @property
+    def results(self) -> list[Result]:
+        return [result for entry in self.entries for result in entry.turn.results]
+
+    @property
+    def pending(self) -> list[Call]:
+        """Every call without a result."""
+        return history.unanswered([entry.turn for entry in self.entries])
+
+    @property
+    def open_calls(self) -> list[Call]:
+        """The pending calls that can still be answered: those of the last reply."""
+        reply, results = history.last_round(self.entries)
+        return history.unanswered(reply + results)
+
+    @property
+    def waiting(self) -> list[Call]:
+        """The calls that need a decision."""
+        undecided = set(self.pause.ids).difference(self.pause.decisions) if self.pause else set()
+        return [call for call in self.open_calls if call.id in undecided]
+
+    @property
+    def source(self) -> str:
+        """Simulated, recorded or live; several, if the run changed models; empty if imported."""
+        sources = [entry.turn.source for entry in self.entries] + [e.source for e in self.log]
+        return " and ".join(dict.fromkeys(filter(None, sources)))
+
+    @property
+    def status(self) -> Status:
+        if self.halt:
+            return self.halt
+        reply, results = history.last_round(self.entries)
+        ending = reply[-1].ending if reply else "paused"
+        if ending not in ("cut_off", "refused"):
+            if history.unanswered(reply + results):
+                return "needs_approval" if self.pause and self.waiting else "wants_tools"
+            if results or (reply and history.only_reasons(reply[-1])):
+                return "awaiting_model"
+        return history.STATUS_AFTER[ending]
 
     @classmethod
-    def load(cls, path: str | Path) -> Self:
-        """Open a saved transcript, a message list, a request body or a JSON Lines log."""
-        return cls(**vars(files.load(path)))
+    def from_messages(cls, messages: Iterable[Any] | Json, api: str | None = None) -> "Transcript":
+        """Take anyone's message list or request body, even a broken one."""
+        from toolkit import logs
+
+        return logs.from_messages(cls, messages, api)
+
+    @classmethod
+    def load(cls, path: str | Path, api: str | None = None) -> "Transcript":
+        """Open the one conversation in a saved transcript, a recording or a log."""
+        from toolkit import logs
+
+        return logs.load(cls, path, api)
+
+    @classmethod
+    def load_all(cls, path: str | Path, api: str | None = None) -> list["Transcript"]:
+        """Open every conversation in a file."""
+        from toolkit import logs
+
+        return logs.load_all(cls, path, api)
 
     def save(self, path: str | Path) -> None:
         """Write the whole transcript as JSON or, if `path` ends in .html, as a page to share."""
-        is_page = Path(path).suffix.lower() in (".html", ".htm")
-        files.write(path, render.as_page(self) if is_page else files.as_json(self))
+        from toolkit import logs, views
 
-    def to(self, api: str) -> Self:
+        if Path(path).suffix.lower() in (".html", ".htm"):
+            logs.write(path, views.as_page(self))
+        else:
+            logs.save(self, path)
+
+    def to(self, api: str) -> "Transcript":
         """The same history in another format. `.notes` lists what could not be carried over."""
-        return self if api == self.api else type(self)(**vars(convert.convert(self, wire_for(api))))
+        from toolkit.formats.convert import convert
+
+        return self if api == self.api else convert(self, wire_for(api))
 
     def to_frame(self, timings: bool = False) -> "pandas.DataFrame":
         """One row for each text, call and result."""
-        return render.as_frame(self, timings)
+        from toolkit import views
+
+        return views.as_frame(self, timings)
 
     @property
     def answer(self) -> str:
@@ -124,10 +232,7 @@ class Transcript(Record):
         # The prompt is message 0 here, so earlier exchanges must remember what they began with.
         old = self.entries[:1] if self.entries and self.entries[0].turn.role == "system" else ()
         lead = tuple(entry.raw for entry in old)
-        log = tuple(
-            replace(e, sent=e.sent + 1 - len(old), lead=lead if e.lead is None else e.lead)
-            for e in self.log
-        )
+        log = tuple(e.before_system_changed(lead) for e in self.log)
         first = history.entry(self.wire, self.wire.write_turn(Turn("system", system))[0])
         return replace(self, entries=(first, *self.entries[len(old) :]), log=log)
 
@@ -174,7 +279,11 @@ class Transcript(Record):
         return chat.with_results([Result.error(c.id, denial(c.id) or message) for c in calls])
 
     def __repr__(self) -> str:
-        return render.as_text(self)
+        from toolkit import views
+
+        return views.as_text(self)
 
     def _repr_html_(self) -> str:
-        return render.as_html(self)
+        from toolkit import views
+
+        return views.as_html(self)

@@ -8,7 +8,7 @@ import nbformat
 import pytest
 
 from toolkit import Inspector, Model, Registry, run, sim
-from toolkit.widgets.inspector import DOUBLE_CLICK_SECONDS, VIEWS
+from toolkit.inspector.inspector import DOUBLE_CLICK_SECONDS, VIEWS
 
 REQUIRED = os.environ.get("TOOLKIT_REQUIRE_BROWSER") == "1"
 if not REQUIRED and not find_spec("playwright"):

@@ -5,8 +5,8 @@ import pytest
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
-from toolkit import kit
 from toolkit.cli import main
+from toolkit.course import folder as kit
 
 
 def page(path):

@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from toolkit import kit
 from toolkit.cli import main
+from toolkit.course import folder as kit
 
 LESSON = "notebooks/04_parallel.ipynb"
 LEFTOVERS = ["notebooks/.ipynb_checkpoints/a.ipynb", "notebooks/outbox/1.eml", "notebooks/.env"]

@@ -2,9 +2,9 @@
 
 import copy
 
+from toolkit.formats import WIRES
+from toolkit.formats.values import Call, Definition, Result, Turn
 from toolkit.rules import check
-from toolkit.turns import Call, Definition, Result, Turn
-from toolkit.wire import WIRES
 
 CHAT, RESPONSES, ANTHROPIC = APIS = ("openai-chat", "openai-responses", "anthropic")
 MODELS = {CHAT: "gpt-6-luna", RESPONSES: "gpt-6-luna", ANTHROPIC: "claude-haiku-5-5"}

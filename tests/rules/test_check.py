@@ -9,9 +9,9 @@ from rule_examples import ANTHROPIC, APIS, CHAT, RESPONSES, closed, errors, hist
 
 from toolkit import sim
 from toolkit.errors import ToolkitError
+from toolkit.formats import WIRES
 from toolkit.rules import check, error_body, models, reasons, refusal, request_defaults, stamps
 from toolkit.rules.parameters import PARAMETERS
-from toolkit.wire import WIRES
 
 every_api = pytest.mark.parametrize("api", APIS)
 

@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from rule_examples import ANTHROPIC, APIS, CHAT, RESPONSES, closed, request, tool
 
+from toolkit.formats import WIRES
 from toolkit.rules import check, refusal, stamps
 from toolkit.rules.problems import catalog, entry
-from toolkit.wire import WIRES
 
 ROOT = Path(__file__).parents[2]
 TEXT = {"type": "string"}

@@ -9,9 +9,9 @@ import traffic
 from rule_examples import ANTHROPIC, APIS, CHAT, RESPONSES, closed, errors, tool
 
 from toolkit.errors import ToolkitError
-from toolkit.jsontext import dicts
+from toolkit.formats import WIRES
+from toolkit.formats.jsontext import dicts
 from toolkit.rules import check, make_strict, refusal, schema_faults
-from toolkit.wire import WIRES
 
 OPENAI = (CHAT, RESPONSES)
 # Refusals that the request does not decide, or that are not about tools, schemas or history.

@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 from pydantic import TypeAdapter, create_model
 
+from toolkit.formats import openai_chat as wire
+from toolkit.formats.values import Definition, Result, Turn
 from toolkit.sim.prompt import read_prompt
 from toolkit.sim.standin import respond
-from toolkit.turns import Definition, Result, Turn
-from toolkit.wire import openai_chat as wire
 
 FOLDER = Path(__file__).parent / "questions"
 NAMES = {

@@ -12,8 +12,8 @@ from pydantic import BaseModel, Field
 
 from toolkit import Registry, sim
 from toolkit.errors import ToolkitError
-from toolkit.turns import SOURCE_HEADER
-from toolkit.wire import WIRES
+from toolkit.formats import WIRES
+from toolkit.formats.values import SOURCE_HEADER
 
 GPT, CLAUDE = "gpt-6-luna", "claude-haiku-5-5"
 QUESTION = [{"role": "user", "content": "What's the weather in Oslo and Rome?"}]

@@ -12,9 +12,9 @@ from test_sim_questions import FOLDER, cases, tool
 
 from toolkit import Model, Registry, ToolError, run, sim
 from toolkit.course.tools import get_pod_status
+from toolkit.formats import WIRES, openai_chat
 from toolkit.sim.prompt import read_prompt
 from toolkit.sim.standin import respond
-from toolkit.wire import WIRES, openai_chat
 
 
 def get_weather(city: str, unit: Literal["celsius", "fahrenheit"] = "celsius") -> dict:

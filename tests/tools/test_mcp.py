@@ -5,7 +5,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from toolkit import Model, Registry, ToolkitError, kit, run, sim
+from toolkit import Model, Registry, ToolkitError, run, sim
+from toolkit.course import folder as kit
 
 AWKWARD = Path(__file__).with_name("awkward_mcp_server.py")
 PODS = kit.ROOT / "data/mcp/pods_server.py"

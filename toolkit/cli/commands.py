@@ -7,10 +7,11 @@ from dataclasses import replace
 from io import TextIOWrapper
 from pathlib import Path
 
-from toolkit import doctor, files, rules, saved
+from toolkit import Transcript, doctor, rules
 from toolkit.cli import folders
 from toolkit.errors import ToolkitError
-from toolkit.wire import WIRES
+from toolkit.formats import WIRES
+from toolkit.logs import files, saved
 
 FINE, FOUND_A_FAULT, COULD_NOT_RUN = 0, 1, 2
 
@@ -64,7 +65,9 @@ def _folder(text: str) -> Path:
 
 def _check(given: Namespace) -> int:
     document = files.read(given.file)
-    subject = saved.unpack(document, given.file) if saved.is_saved(document) else document
+    subject = (
+        saved.unpack(Transcript, document, given.file) if saved.is_saved(document) else document
+    )
     problems = rules.Problems(
         replace(p, path=_visible(p.path), message=_visible(p.message), fix=_visible(p.fix))
         for p in rules.check(subject, given.api)

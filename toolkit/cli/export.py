@@ -11,9 +11,10 @@ from bs4 import BeautifulSoup
 from nbconvert import HTMLExporter
 from pygments.formatters import HtmlFormatter
 
-from toolkit import files, kit
 from toolkit.cli import folders
+from toolkit.course import folder as kit
 from toolkit.errors import ToolkitError
+from toolkit.logs import files
 
 _TITLE = "Tool Calling Lab"
 _SIGNATURE = '<meta name="generator" content="tool-calling-lab export">'

@@ -6,8 +6,9 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from toolkit import files, kit
+from toolkit.course import folder as kit
 from toolkit.errors import ToolkitError
+from toolkit.logs import files
 
 _PARTS = ("notebooks", "data", "docs")
 _LEFT_BY_A_RUN = (".", "__pycache__", "outbox")

@@ -38,7 +38,7 @@ from typing import Any
 from toolkit.course.cards import Card
 from toolkit.course.contain import Wrong, contain
 from toolkit.errors import ToolkitError
-from toolkit.secrets import redact
+from toolkit.guards.keys import redact
 
 _LIBRARIES = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")))
 

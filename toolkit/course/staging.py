@@ -5,7 +5,7 @@ from typing import Any
 
 from toolkit.course.contain import Wrong
 from toolkit.errors import ToolkitError
-from toolkit.jsontext import Json, loads
+from toolkit.formats.jsontext import Json, loads
 from toolkit.rules.models import MODELS
 
 _MOST_REQUESTS = 20

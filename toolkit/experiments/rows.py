@@ -5,14 +5,13 @@ from dataclasses import dataclass
 from types import EllipsisType
 from typing import Any, NamedTuple
 
-from toolkit.errors import ToolError
-from toolkit.failures import next_steps
-from toolkit.jsontext import Json, as_dict
+from toolkit.errors import ToolError, next_steps
+from toolkit.formats.jsontext import Json, as_dict
+from toolkit.formats.values import Call
+from toolkit.guards.keys import sendable
 from toolkit.model import Model
-from toolkit.secrets import sendable
-from toolkit.tools import Registry
+from toolkit.registry import Registry
 from toolkit.transcript import Transcript
-from toolkit.turns import Call
 
 COLUMNS = {
     "variant": "str",

@@ -14,7 +14,7 @@ from toolkit.experiments.gate import Gate
 from toolkit.experiments.rows import COLUMNS, Question, Trial, Variant, row
 from toolkit.loop import steps
 from toolkit.model import Model
-from toolkit.tools import Registry
+from toolkit.registry import Registry
 
 if TYPE_CHECKING:
     import pandas

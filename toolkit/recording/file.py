@@ -6,9 +6,9 @@ from pathlib import Path
 
 from pydantic import BaseModel, JsonValue, ValidationError
 
-from toolkit import files
 from toolkit.errors import ToolkitError
-from toolkit.jsontext import as_dict, loads
+from toolkit.formats.jsontext import as_dict, loads
+from toolkit.logs import files
 
 FORMAT, VERSION = "tool-calling-lab recording", 1
 

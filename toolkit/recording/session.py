@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from toolkit import settings
 from toolkit.errors import ToolkitError
-from toolkit.jsontext import as_dict, as_text
+from toolkit.formats.jsontext import as_dict, as_text
 from toolkit.recording import file
 from toolkit.recording.file import Recording
 

@@ -13,13 +13,13 @@ from vcr.cassette import Cassette
 from vcr.patch import PATCHER_NAMES
 
 from toolkit.errors import ToolkitError
-from toolkit.jsontext import Json, loads
+from toolkit.formats import WIRES
+from toolkit.formats.jsontext import Json, loads
+from toolkit.formats.values import SOURCE_HEADER
+from toolkit.guards.keys import redact, remember
 from toolkit.recording.diff import against_nearest
 from toolkit.recording.file import Recording, Take
 from toolkit.recording.sdk_errors import unwrapped_error
-from toolkit.secrets import redact, remember
-from toolkit.turns import SOURCE_HEADER
-from toolkit.wire import WIRES
 
 _PATHS = tuple(wire.PATH for wire in WIRES.values())
 _OTHER_LIBRARIES = [name for name in PATCHER_NAMES if name not in ("httpx", "httpx2")]
@@ -107,7 +107,7 @@ def _is_for_a_model(request: Any) -> bool:
 
 def _read(request: Any) -> tuple[str, Any]:
     """The endpoint and the body. Servers differ in what stands before the endpoint."""
-    remember(str(request.headers.get(name, "")).split(" ")[-1] for name in _KEY_HEADERS)
+    remember(Tape, [str(request.headers.get(name, "")).split(" ")[-1] for name in _KEY_HEADERS])
     path = next((path for path in _PATHS if request.path.endswith(path)), request.path)
     text = redact((request.body or b"").decode(errors="replace"))
     try:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from toolkit.jsontext import Json, as_text, dicts
+from toolkit.formats.jsontext import Json, as_text, dicts
 from toolkit.rules import shapes, stamps
 from toolkit.rules.problems import Place, found, path_of
 from toolkit.rules.shapes import CONTENT, Findings, Shape, dig, numbered

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolkit.jsontext import Json, as_dict, as_text
+from toolkit.formats.jsontext import Json, as_dict, as_text
 from toolkit.rules import shapes
 from toolkit.rules.problems import Place, found, path_of
 from toolkit.rules.shapes import Findings, Shape, dig, numbered

@@ -7,13 +7,13 @@ from textwrap import indent
 from typing import Any
 
 from toolkit.errors import ToolkitError
-from toolkit.jsontext import Json, dumps, plain
+from toolkit.formats import WIRES
+from toolkit.formats.base import Wire, read_tool
+from toolkit.formats.jsontext import Json, dumps, plain
 from toolkit.rules.problems import Problems, described, html_card, html_page, html_text
 from toolkit.rules.schema_checks import judge
 from toolkit.rules.strict import Change, Conversion
 from toolkit.settings import PROVIDERS
-from toolkit.wire import WIRES
-from toolkit.wire.base import Wire, read_tool
 
 _HEADLINES = {"error": "refuses", "warning": "may refuse", "none": "accepts"}
 

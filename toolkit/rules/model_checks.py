@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from toolkit.jsontext import Json, as_list, as_text, dicts
+from toolkit.formats.base import Wire
+from toolkit.formats.jsontext import Json, as_list, as_text, dicts
 from toolkit.rules import models, schemas, stamps
 from toolkit.rules.problems import Place, found
 from toolkit.rules.shapes import Findings, dig, numbered
 from toolkit.settings import PROVIDERS
-from toolkit.wire.base import Wire
 
 
 class Feature(NamedTuple):

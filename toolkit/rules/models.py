@@ -6,7 +6,7 @@ from datetime import date
 from functools import lru_cache
 from typing import Any, Literal
 
-from toolkit.jsontext import Json, as_dict, as_text
+from toolkit.formats.jsontext import Json, as_dict, as_text
 
 CHECKED = date(2027, 1, 2)
 

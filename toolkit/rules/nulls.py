@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from toolkit.jsontext import Json, as_dict, as_list
+from toolkit.formats.jsontext import Json, as_dict, as_list
 from toolkit.rules.schemas import admits_null, alternatives
 
 

@@ -2,11 +2,11 @@
 
 from difflib import get_close_matches
 
-from toolkit.jsontext import Json, as_text
+from toolkit.formats import history_of
+from toolkit.formats.base import Wire
+from toolkit.formats.jsontext import Json, as_text
 from toolkit.rules.problems import found
 from toolkit.rules.shapes import Findings, dig
-from toolkit.wire import history_of
-from toolkit.wire.base import Wire
 
 SAMPLING = ("temperature", "top_p", "top_k")
 

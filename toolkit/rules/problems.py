@@ -9,8 +9,8 @@ from html import escape
 from importlib.resources import files
 from typing import Any, Literal, NamedTuple
 
-from toolkit.jsontext import Json
-from toolkit.wire.base import Wire
+from toolkit.formats.base import Wire
+from toolkit.formats.jsontext import Json
 
 Place = tuple[str | int, ...]
 Severity = Literal["error", "warning"]

@@ -7,7 +7,8 @@ from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
-from toolkit.jsontext import Json, as_dict, as_list, as_text, loads
+from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, loads
+from toolkit.formats.schemas import resolve
 from toolkit.rules import schemas
 from toolkit.rules.problems import Finding, Place, found
 from toolkit.rules.schemas import ANNOTATIONS, BOUNDS, COMBINERS, types_of
@@ -167,7 +168,7 @@ def _check_strict(node: Any, place: Place, root: Any, subset: Subset) -> Finding
         yield found("strict-open-object", place)
     for key, what, sure in outside(node, subset):
         yield found("strict-keyword", (*place, key), what=what, sure=sure)
-    if "$ref" in node and schemas.resolve(node["$ref"], root) is None:
+    if "$ref" in node and resolve(node["$ref"], root) is None:
         yield found("strict-reference", (*place, "$ref"), ref=node["$ref"])
 
 
@@ -186,7 +187,7 @@ def _check_recursion(nodes: list[tuple[Place, Any]], root: Any) -> Findings:
             continue
         if place and not (len(place) > 1 and place[-2] in schemas.DEFINITIONS):
             graph.add(id(at[place[:-1]] if place[:-1] in at else at[place[:-2]]), id(node))
-        if isinstance(target := schemas.resolve(node.get("$ref"), root), dict):
+        if isinstance(target := resolve(node.get("$ref"), root), dict):
             graph.add(id(node), id(target))
             references[id(node)] = (place, node["$ref"])
     try:

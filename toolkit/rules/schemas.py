@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
-from urllib.parse import unquote
 
 import jsonschema_rs
 
-from toolkit.jsontext import Json, as_dict, as_list, as_text, dumps
+from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dumps
+from toolkit.formats.schemas import resolve
 from toolkit.rules.problems import Place, path_of
 
 COMBINERS = ("anyOf", "oneOf", "allOf")
@@ -69,19 +69,6 @@ def types_of(node: Json) -> list[Any]:
 
 def is_object(node: Json) -> bool:
     return "object" in types_of(node) or ("properties" in node and "type" not in node)
-
-
-def steps_of(ref: str) -> list[str]:
-    return [step.replace("~1", "/").replace("~0", "~") for step in unquote(ref).split("/")[1:]]
-
-
-def resolve(ref: Any, root: Any) -> Any:
-    """What a pointer such as `#/$defs/Name` leads to, or None."""
-    if not isinstance(ref, str) or not (ref == "#" or ref.startswith("#/")):
-        return None
-    for step in steps_of(ref):
-        root = (as_dict(root) or {str(n): one for n, one in enumerate(as_list(root))}).get(step)
-    return root if isinstance(root, dict | bool) else None
 
 
 def alternatives(nodes: list[Any], root: Any) -> list[Json]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from toolkit.jsontext import Json, as_dict, dumps
+from toolkit.formats.jsontext import Json, as_dict, dumps
 from toolkit.rules.problems import Finding, Place, found
 
 Findings = Iterator[Finding]

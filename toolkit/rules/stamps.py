@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from hashlib import sha256
 from typing import Any
 
-from toolkit.jsontext import Json, as_dict, as_list, as_text
+from toolkit.formats.jsontext import Json, as_dict, as_list, as_text
 from toolkit.rules.problems import Place
 
 _PREFIXES = {"reasoning": "rs", "function_call": "fc", "custom_tool_call": "ctc", "message": "msg"}

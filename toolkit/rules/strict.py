@@ -4,14 +4,15 @@ from collections import deque
 from typing import Any, NamedTuple
 
 from toolkit.errors import ToolkitError
-from toolkit.jsontext import Json, as_dict, as_list, dumps, plain
+from toolkit.formats import wire_for
+from toolkit.formats.base import Wire
+from toolkit.formats.jsontext import Json, as_dict, as_list, dumps, plain
+from toolkit.formats.schemas import resolve, steps_of
 from toolkit.rules import schemas
 from toolkit.rules.problems import Place, described, found, path_of
 from toolkit.rules.schema_checks import SUBSETS, judge, outside
 from toolkit.rules.schemas import ANNOTATIONS, DEFINITIONS, KEYWORDS, admits_null, types_of
 from toolkit.settings import PROVIDERS
-from toolkit.wire import wire_for
-from toolkit.wire.base import Wire
 
 _LABELS = ("title", "description")
 _TYPE_NAMES = {str: "string", int: "integer", float: "number", bool: "boolean", type(None): "null"}
@@ -127,7 +128,7 @@ class Conversion:
         return {key: value for key, value in merged.items() if (key, value) != ("required", [])}
 
     def _target(self, ref: str, path: str) -> Any:
-        if (target := schemas.resolve(ref, self._root)) is None:
+        if (target := resolve(ref, self._root)) is None:
             raise self._impossible(path, f'refers to {ref!r}. Write it as "#/$defs/Name"')
         return target
 
@@ -135,7 +136,7 @@ class Conversion:
         """Each target is converted once, and kept as a definition at the root."""
         ref = node.pop("$ref")
         if ref not in self._references:
-            home: Place = tuple(schemas.steps_of(ref))
+            home: Place = tuple(steps_of(ref))
             self._references[ref] = ref
             if len(home) != 2 or home[0] not in DEFINITIONS:
                 home = ("$defs", f"shared_{len(self._references)}")

@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from toolkit.jsontext import Json, as_dict, as_list, as_text, dicts, dumps
+from toolkit.formats.base import Wire
+from toolkit.formats.choice import read_choice
+from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dicts, dumps
 from toolkit.rules import schema_checks, shapes
 from toolkit.rules.problems import Place, found, path_of
 from toolkit.rules.shapes import Findings, Shape, dig, numbered
-from toolkit.wire.base import Wire
-from toolkit.wire.choice import read_choice
 
 
 class Layout(NamedTuple):

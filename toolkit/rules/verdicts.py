@@ -5,15 +5,15 @@ from itertools import chain
 from typing import Any
 
 from toolkit.errors import ToolkitError
-from toolkit.jsontext import Json, plain
+from toolkit.formats import detect, history_of, wire_for
+from toolkit.formats.base import Wire
+from toolkit.formats.jsontext import Json, plain
 from toolkit.rules import anthropic_history, chat_history, responses_history, shapes
 from toolkit.rules.model_checks import check_model
 from toolkit.rules.parameters import check_complete, check_parameters
 from toolkit.rules.problems import Finding, Problems, described, entry, fill, found, path_of
 from toolkit.rules.shapes import Findings
 from toolkit.rules.tool_checks import check_tools
-from toolkit.wire import detect, history_of, wire_for
-from toolkit.wire.base import Wire
 
 _HISTORIES = {
     "openai-chat": (chat_history.check_history, (list,)),

@@ -4,11 +4,11 @@ import json
 from dataclasses import dataclass
 from typing import Literal
 
-from toolkit.jsontext import Json, as_dict, as_text, dicts
-from toolkit.turns import Call, Definition, Result, Turn
-from toolkit.wire import history_of, read_turns
-from toolkit.wire.base import Wire, read_tool
-from toolkit.wire.choice import Choice, read_choice
+from toolkit.formats import history_of, read_turns
+from toolkit.formats.base import Wire, read_tool
+from toolkit.formats.choice import Choice, read_choice
+from toolkit.formats.jsontext import Json, as_dict, as_text, dicts
+from toolkit.formats.values import Call, Definition, Result, Turn
 
 Ending = Literal["complete", "stop_sequence", "cut_off", "refused", "dropped", "http_error"]
 

@@ -6,9 +6,9 @@ from http import HTTPStatus
 from typing import Any, TypeAlias
 
 from toolkit.errors import ToolkitError
-from toolkit.jsontext import Json, plain
+from toolkit.formats.jsontext import Json, plain
+from toolkit.formats.values import Result
 from toolkit.sim.prompt import Draft, Ending, Intent, Prompt, Unanswerable, is_spoken
-from toolkit.turns import Result
 
 _FAILURES = ("http_error", "dropped")
 

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from toolkit.errors import ToolkitError
-from toolkit.jsontext import Json, as_dict, dumps, loads
+from toolkit.formats import WIRES
+from toolkit.formats.jsontext import Json, as_dict, dumps, loads
+from toolkit.formats.values import SOURCE_HEADER
 from toolkit.rules import error_body, refusal
 from toolkit.sim.formats import FORMATS, Format
 from toolkit.sim.prompt import Prompt, Unanswerable, read_prompt
 from toolkit.sim.script import Player, Script, stand_in
 from toolkit.sim.tokens import until_dropped, within_limits
-from toolkit.turns import SOURCE_HEADER
-from toolkit.wire import WIRES
 
 
 class Answer(NamedTuple):

@@ -3,7 +3,7 @@
 import re
 from dataclasses import replace
 
-from toolkit.jsontext import as_list, as_text
+from toolkit.formats.jsontext import as_list, as_text
 from toolkit.sim.prompt import Draft, Prompt
 
 _CHARACTERS = 4

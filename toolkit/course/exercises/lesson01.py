@@ -6,8 +6,8 @@ from functools import partial
 from typing import Any
 
 from toolkit.course import Exercise, expect
-from toolkit.jsontext import Json
-from toolkit.wire.base import read_content
+from toolkit.formats.base import read_content
+from toolkit.formats.jsontext import Json
 
 
 def chat_call(call_id: str, name: str, arguments: str) -> Any:

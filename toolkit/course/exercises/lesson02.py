@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 from toolkit import Registry, sim
 from toolkit.course import Exercise, expect
 from toolkit.course.staging import watch
-from toolkit.jsontext import Json, dicts
-from toolkit.turns import Result
+from toolkit.formats.jsontext import Json, dicts
+from toolkit.formats.values import Result
 
 _MAX_ROUNDS = 4
 _COUNT = sim.call("count_stock", item="bolts")

@@ -8,7 +8,7 @@ import jsonschema_rs
 
 from toolkit import Model, Registry, rules, run, sim
 from toolkit.course import Exercise, expect
-from toolkit.jsontext import Json
+from toolkit.formats.jsontext import Json
 
 
 def _definition(tools: Any) -> Json:

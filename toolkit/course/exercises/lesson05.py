@@ -8,7 +8,7 @@ import jsonschema_rs
 
 from toolkit import explain_strict
 from toolkit.course import Exercise, expect
-from toolkit.jsontext import Json
+from toolkit.formats.jsontext import Json
 
 _BOOKING = {"name": "Ada", "guests": 2, "seating": "terrace"}
 _ORDERS = {"A-17": {"customer": "ada", "paid": 40.0}, "B-02": {"customer": "grace", "paid": 90.0}}

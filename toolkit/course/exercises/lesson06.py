@@ -6,7 +6,7 @@ from typing import Any
 from toolkit import Model, Registry, Result, run, sim
 from toolkit.course import Exercise, Wrong, expect
 from toolkit.course.exercises.lesson01 import read_result_block
-from toolkit.jsontext import Json
+from toolkit.formats.jsontext import Json
 
 
 def _result_for(team: str, get_on_call: Any) -> Result:

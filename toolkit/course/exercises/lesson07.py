@@ -7,7 +7,7 @@ from typing import Any
 
 from toolkit import Transcript, check
 from toolkit.course import Exercise, Wrong, expect
-from toolkit.jsontext import Json
+from toolkit.formats.jsontext import Json
 
 _BROKEN = """
     question = {"role": "user", "content": "Weather in Oslo?"}

@@ -8,8 +8,8 @@ from typing import Any
 from toolkit import sim
 from toolkit.course import Exercise, Wrong, expect
 from toolkit.course.staging import watch
-from toolkit.jsontext import as_dict
-from toolkit.wire.choice import read_choice
+from toolkit.formats.choice import read_choice
+from toolkit.formats.jsontext import as_dict
 
 
 def _choice(choices: Any, api: str) -> Any:

@@ -7,7 +7,7 @@ from typing import Any
 
 from toolkit import model_name, sim
 from toolkit.course import Exercise, Wrong, expect
-from toolkit.jsontext import Json
+from toolkit.formats.jsontext import Json
 
 _ENDINGS = {
     "A": (True, "The arguments are whole, and `tool_calls` says that the reply is too."),

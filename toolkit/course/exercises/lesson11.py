@@ -10,7 +10,7 @@ from unittest.mock import patch
 from toolkit import Registry, Transcript, model_name, sim
 from toolkit.course import Exercise, Wrong, expect
 from toolkit.course.staging import watch
-from toolkit.jsontext import Json
+from toolkit.formats.jsontext import Json
 from toolkit.rules import request_defaults
 
 Work = Callable[..., Any]

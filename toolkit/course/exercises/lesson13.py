@@ -11,7 +11,7 @@ from typing import Any
 from toolkit import Model, Registry, Result, ToolkitError, run, sim
 from toolkit.course import Exercise, Wrong, expect
 from toolkit.course.exercises.lesson01 import read_result_block
-from toolkit.jsontext import Json, as_dict
+from toolkit.formats.jsontext import Json, as_dict
 
 _PICTURE = {"type": "image", "data": "iVBORw0K", "mimeType": "image/png"}
 

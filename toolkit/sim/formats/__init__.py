@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from toolkit.jsontext import Json
+from toolkit.formats.jsontext import Json
 from toolkit.sim.formats import anthropic, openai_chat, openai_responses
 from toolkit.sim.prompt import Draft, Prompt
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 
 from pydantic_core import from_json
 
-from toolkit.jsontext import Json, as_dict
+from toolkit.formats import anthropic as wire
+from toolkit.formats.jsontext import Json, as_dict
+from toolkit.formats.values import Turn
 from toolkit.rules import reasons, stamps
 from toolkit.sim.prompt import Draft, Prompt
 from toolkit.sim.tokens import pieces, tokens_in, tokens_out
-from toolkit.turns import Turn
-from toolkit.wire import anthropic as wire
 
 API = wire.API
 PATH = wire.PATH

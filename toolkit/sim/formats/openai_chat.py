@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from toolkit.jsontext import Json, as_dict
+from toolkit.formats import openai_chat as wire
+from toolkit.formats.jsontext import Json, as_dict
+from toolkit.formats.values import Turn
 from toolkit.sim.prompt import CREATED, Draft, Prompt
 from toolkit.sim.tokens import pieces, tokens_in, tokens_out
-from toolkit.turns import Turn
-from toolkit.wire import openai_chat as wire
 
 API = wire.API
 PATH = "/v1/chat/completions"

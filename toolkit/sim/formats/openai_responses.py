@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator
 
-from toolkit.jsontext import Json, as_text
+from toolkit.formats import openai_responses as wire
+from toolkit.formats.jsontext import Json, as_text
 from toolkit.rules import reasons, stamps
 from toolkit.sim.prompt import CREATED, Draft, Prompt
 from toolkit.sim.tokens import pieces, tokens_in, tokens_out
-from toolkit.wire import openai_responses as wire
 
 API = wire.API
 PATH = "/v1/responses"

@@ -6,7 +6,8 @@ one if the error says how, and then reports the results and asks for what it lac
 
 from typing import NamedTuple
 
-from toolkit.jsontext import as_dict
+from toolkit.formats.jsontext import as_dict
+from toolkit.formats.values import Call, Result
 from toolkit.sim.prompt import Draft, Intent, Prompt, is_spoken
 from toolkit.sim.standin import structured, wording
 from toolkit.sim.standin.chain import first_steps, with_results
@@ -14,7 +15,6 @@ from toolkit.sim.standin.fill import MAX_CALLS, Form
 from toolkit.sim.standin.plan import Step, plan
 from toolkit.sim.standin.retry import progress
 from toolkit.sim.standin.words import MAX_TEXT, parsed
-from toolkit.turns import Call, Result
 
 # How many user turns are read: the last, and those that it may be following up.
 MAX_TURNS = 4

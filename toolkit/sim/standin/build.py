@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from toolkit.jsontext import Json, as_dict, as_list, as_text
+from toolkit.formats.jsontext import Json, as_dict, as_list, as_text
 from toolkit.sim.standin.slots import MAX_DEPTH, Path, is_nullable, options_of, resolve, type_of
 
 Row = dict[Path, Any]

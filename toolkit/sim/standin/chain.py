@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from toolkit.jsontext import as_text
+from toolkit.formats.jsontext import as_text
+from toolkit.formats.values import Call, Result
 from toolkit.sim.standin import lexicon, wording
 from toolkit.sim.standin.build import Row
 from toolkit.sim.standin.fill import Form
@@ -11,7 +12,6 @@ from toolkit.sim.standin.plan import Step
 from toolkit.sim.standin.slots import Slot, type_of
 from toolkit.sim.standin.values import suits
 from toolkit.sim.standin.words import parsed, split, stem, stems
-from toolkit.turns import Call, Result
 
 
 def first_steps(steps: list[Step], forms: list[Form], text: str) -> list[Step]:

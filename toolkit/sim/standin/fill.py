@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import reduce
 from itertools import combinations, islice, product
 
-from toolkit.jsontext import Json, as_dict
+from toolkit.formats.jsontext import Json, as_dict
 from toolkit.sim.standin import lexicon, passages
 from toolkit.sim.standin.build import Row, build
 from toolkit.sim.standin.mentions import SENTENCE_END, Mention, cut, find

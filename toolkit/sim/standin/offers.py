@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any, NamedTuple
 
-from toolkit.jsontext import as_text
+from toolkit.formats.jsontext import as_text
 from toolkit.sim.standin import lexicon
 from toolkit.sim.standin.mentions import QUOTED, Mention, after, before
 from toolkit.sim.standin.slots import Slot, type_of

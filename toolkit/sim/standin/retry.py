@@ -3,11 +3,11 @@
 import re
 from difflib import SequenceMatcher
 
-from toolkit.jsontext import Json, as_dict
+from toolkit.formats.jsontext import Json, as_dict
+from toolkit.formats.values import Call, Result
 from toolkit.sim.prompt import Intent
 from toolkit.sim.standin.mentions import QUOTED
 from toolkit.sim.standin.words import MAX_TEXT, parsed, spoken
-from toolkit.turns import Call, Result
 
 # How alike two spellings have to be: "Sidney" and "Sydney" score 0.83, "Lisbon" and "London" 0.5.
 PLAUSIBLE = 0.65

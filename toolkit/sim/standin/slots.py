@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from functools import reduce
 from typing import Any
 
-from toolkit.jsontext import Json, as_dict, as_list, as_text, dicts
+from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dicts
 from toolkit.sim.standin import lexicon
 from toolkit.sim.standin.words import ACTIONS, related, spoken, stem, stems
 

@@ -7,7 +7,8 @@ from typing import Any
 
 import jsonschema_rs
 
-from toolkit.jsontext import Json, as_text
+from toolkit.formats.jsontext import Json, as_text
+from toolkit.formats.values import Call, Result
 from toolkit.sim.prompt import Prompt, Unanswerable
 from toolkit.sim.standin.build import Row
 from toolkit.sim.standin.chain import from_results
@@ -15,7 +16,6 @@ from toolkit.sim.standin.fill import Form, spread
 from toolkit.sim.standin.mentions import SENTENCE_END
 from toolkit.sim.standin.slots import resolve, type_of
 from toolkit.sim.standin.words import is_filler
-from toolkit.turns import Call, Result
 
 _KEYS = re.compile(r"(?i)\b(?:keys?|fields?|properties|json(?: object)? with)\b:?([^.:\n]{1,300})")
 # "Extract the people as JSON: ..." has its material after the colon.

@@ -3,12 +3,12 @@
 import re
 from typing import Any
 
-from toolkit.jsontext import as_dict, as_text
+from toolkit.formats.jsontext import as_dict, as_text
+from toolkit.formats.values import Call, Result
 from toolkit.sim.standin import lexicon
 from toolkit.sim.standin.plan import Step
 from toolkit.sim.standin.slots import Slot
 from toolkit.sim.standin.words import listed, parsed, spoken
-from toolkit.turns import Call, Result
 
 MAX_ITEMS = 10
 MAX_CHARACTERS = 1500

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from toolkit.errors import ToolkitError
-from toolkit.jsontext import loads
+from toolkit.formats.jsontext import loads
 from toolkit.sim.standin import lexicon
 
 # How much of a user turn or an error result is read.

@@ -1,8 +1,0 @@
-import pytest
-from live_server import live
-
-
-@pytest.fixture
-def server(monkeypatch):
-    with live(monkeypatch) as started:
-        yield started

@@ -1,0 +1,255 @@
+import asyncio
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+from pathlib import Path
+
+import anthropic
+import httpx2
+import openai
+import pytest
+from helpers import client_for, completion, every_api, serving
+from live_server import QUESTION, stock_tools
+
+from toolkit import Model, Registry, ToolkitError, connect, model_name, run, sim
+from toolkit.course import folder as kit
+from toolkit.recording import record, replay
+
+TAPE = Path("tape.json")
+HELLO = [{"role": "user", "content": "Hello"}]
+
+
+def ask(api="openai-chat", question=QUESTION, **options):
+    return run(Model(api, **options), stock_tools(), question)
+
+
+@every_api
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_replay_is_the_same_run_and_says_recorded(server, api, stream):
+    with record(TAPE):
+        live = ask(api, stream=stream)
+    for _ in range(2):
+        with replay(TAPE):
+            again = ask(api, stream=stream)
+        assert again.messages == live.messages
+        assert (live.source, again.source) == ("live", "recorded")
+    assert len(server.seen) == 2
+
+
+@every_api
+def test_a_recording_of_the_simulator_still_says_simulated(api):
+    with record(TAPE):
+        ask(api)
+    with replay(TAPE) as recording:
+        assert ask(api).source == "simulated"
+    assert recording.server == "the simulator"
+
+
+def test_the_file_says_where_it_came_from_and_holds_no_header(server):
+    with record(TAPE, command="make tape"):
+        ask()
+    saved = json.loads(text := TAPE.read_text(encoding="utf-8"))
+    assert [saved[name] for name in ("version", "model", "server", "date", "command")] == [
+        1,
+        model_name("openai"),
+        f"127.0.0.1:{server.server_port}",
+        date.today().isoformat(),
+        "make tape",
+    ]
+    assert not any(word in text.lower() for word in ("canary", "bearer", "cookie", "stainless"))
+
+
+@every_api
+@pytest.mark.parametrize("switch", ["0", "1", "nonsense"])
+def test_replay_ignores_the_settings_and_restores_them(server, monkeypatch, api, switch):
+    models = ("TOOLKIT_OPENAI_MODEL", "TOOLKIT_ANTHROPIC_MODEL")
+    for name in models:
+        monkeypatch.setenv(name, "small")
+    with record(TAPE):
+        ask(api)
+    for name in server.settings():
+        monkeypatch.delenv(name)
+    monkeypatch.setenv("TOOLKIT_LIVE", switch)
+    for name in models:
+        monkeypatch.setenv(name, "gpt-6-luna")
+    before = dict(os.environ)
+    with replay(TAPE):
+        assert ask(api).settings["model"] == "small"
+    assert dict(os.environ) == before
+
+
+def test_raw_sdk_code_sync_async_and_streamed(server, monkeypatch):
+    def session():
+        request = {"model": model_name("anthropic"), "max_tokens": 50, "messages": HELLO}
+        with anthropic.Anthropic().messages.stream(**request) as stream:
+            streamed = stream.get_final_message()
+        awaited = asyncio.run(anthropic.AsyncAnthropic().messages.create(**request))
+        response = openai.OpenAI().responses.create(model="any", input="Hello")
+        return streamed.content[-1].text, awaited.content[-1].text, response.output_text
+
+    with record(TAPE):
+        live = session()
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
+        monkeypatch.delenv(name)
+    with replay(TAPE):
+        assert session() == live
+    assert all(live) and len(server.seen) == 3
+
+
+@every_api
+def test_a_miss_shows_a_diff_and_never_goes_live(server, api):
+    live_model = Model(api)
+    with record(TAPE, command="make tape"):
+        ask(api)
+    with replay(TAPE), pytest.raises(ToolkitError) as caught:
+        run(live_model, stock_tools(), QUESTION.replace("A1", "B2"))
+    changed = [line for line in str(caught.value).splitlines() if line[:2] in ("- ", "+ ")]
+    assert [(line[0], "A1" in line, "B2" in line) for line in changed] == [
+        ("-", True, False),
+        ("+", False, True),
+    ]
+    assert "make tape" in str(caught.value)
+    assert len(server.seen) == 2
+
+
+def test_a_miss_in_raw_async_code_is_no_connection_error(server):
+    client = connect("anthropic", asynchronous=True)
+    with record(TAPE):
+        ask("anthropic")
+    with replay(TAPE), pytest.raises(ToolkitError, match="no recording"):
+        asyncio.run(client.messages.create(model="m", max_tokens=5, messages=HELLO))
+
+
+def test_the_diff_shows_a_change_in_the_middle_of_a_long_text():
+    with record(TAPE):
+        ask(question="a " * 500 + "cat " + "b " * 500)
+    with replay(TAPE), pytest.raises(ToolkitError, match=r"(?s)\n-.*cat.*\n\+.*dog") as caught:
+        ask(question="a " * 500 + "dog " + "b " * 500)
+    assert len(str(caught.value)) < 2000
+
+
+def test_identical_requests_replay_in_order_and_no_more_often_than_recorded():
+    handler = serving(*(completion(content=word) for word in ("one", "two")))
+    client = client_for("openai-chat", handler)
+    with record(TAPE):
+        ask(client=client), ask(client=client)
+    with replay(TAPE):
+        assert [ask().answer, ask().answer] == ["one", "two"]
+        with pytest.raises(ToolkitError, match="2 times"):
+            ask()
+
+
+def test_threads_share_a_recording(server):
+    def many():
+        questions = [f"What is the stock on shelf A{n % 6}?" for n in range(12)]
+        with ThreadPoolExecutor(4) as pool:
+            return [chat.messages for chat in pool.map(lambda q: ask(question=q), questions)]
+
+    with record(TAPE):
+        live = many()
+    with replay(TAPE):
+        assert many() == live
+    assert len(server.seen) == 24
+
+
+@every_api
+def test_a_retried_failure_is_left_out_and_a_final_one_is_replayed(server, api):
+    def session():
+        chat = ask(api)
+        server.faults = [429] * 3
+        with pytest.raises(Exception, match="429") as caught:
+            ask(api, "Hello")
+        return chat.answer, caught.value.transcript.source
+
+    server.faults = [429, 500]
+    with record(TAPE) as recording:
+        answer, _ = session()
+    assert [take.status for take in recording.takes] == [200, 200, 429]
+    with replay(TAPE):
+        assert session() == (answer, "recorded")
+
+
+def test_a_failed_session_leaves_the_old_file_and_can_be_resumed(server):
+    with record(TAPE):
+        ask(question="Hello")
+    old = TAPE.read_bytes()
+    with pytest.raises(KeyboardInterrupt), record(TAPE):
+        ask()
+        raise KeyboardInterrupt
+    assert TAPE.read_bytes() == old
+    sent = len(server.seen)
+    with record(TAPE, resume=True):
+        sources = ask().source, ask(question="Goodbye").source
+    assert (sources, len(server.seen) - sent) == (("recorded", "live"), 1)
+    assert list(Path().iterdir()) == [TAPE]
+
+
+def test_real_replies_are_not_replaced_by_simulated_ones_or_by_nothing(server):
+    with record(TAPE):
+        ask()
+    old = TAPE.read_bytes()
+    with pytest.raises(ToolkitError, match="unchanged"), record(TAPE):
+        ask(client=sim.openai_client())
+    with pytest.raises(ToolkitError, match="no request"), record(TAPE):
+        pass
+    assert TAPE.read_bytes() == old
+
+
+def test_a_tools_own_requests_are_left_alone(server):
+    def fetch() -> str:
+        """Fetch a page."""
+        return httpx2.get(server.url).json()
+
+    for use in (record, replay):
+        with use(TAPE) as recording:
+            chat = run(
+                Model("anthropic", script=[sim.call("fetch"), "Ok."]), Registry([fetch]), "Go"
+            )
+        assert (chat.results[0].content, len(recording.takes)) == ("a page", 2)
+
+
+@pytest.mark.parametrize(
+    ("text", "said"),
+    [
+        ("", "not readable"),
+        ('{"format": "tool-calling-lab recording", "version": 1, "takes": [{', "not readable"),
+        ('{"cells": []}', "not a recording"),
+        ('[{"role": "user", "content": "Hi"}]', "not a recording"),
+        ('{"format": "tool-calling-lab recording", "version": 2}', "version 2"),
+        ('{"format": "tool-calling-lab recording", "version": 1, "takes": [3]}', "at takes.0"),
+    ],
+)
+@pytest.mark.parametrize("use", [record, replay])
+def test_another_kind_of_file_is_refused_and_kept(use, text, said):
+    TAPE.write_text(text, encoding="utf-8")
+    with pytest.raises(ToolkitError, match=said), use(TAPE):
+        ask()
+    assert TAPE.read_text(encoding="utf-8") == text
+
+
+def test_a_missing_file_and_nesting_are_refused():
+    with pytest.raises(ToolkitError, match="no recording at"), replay(TAPE):
+        pass
+    with pytest.raises(ToolkitError, match="nested"), record(TAPE), record("other.json"):
+        pass
+
+
+def test_a_file_saved_on_windows_replays():
+    with record(TAPE):
+        chat = ask(question="Héllo")
+    TAPE.write_bytes(TAPE.read_text(encoding="utf-8").replace("\n", "\r\n").encode("utf-8-sig"))
+    with replay(TAPE):
+        assert ask(question="Héllo").messages == chat.messages
+
+
+@pytest.mark.parametrize(
+    "path", sorted((kit.ROOT / "data/recordings").glob("*.json")), ids=lambda p: p.name
+)
+def test_a_shipped_recording_is_the_local_models_and_a_lesson_replays_it(path):
+    lessons = [p.read_text(encoding="utf-8") for p in (kit.ROOT / "notebooks").glob("*.ipynb")]
+    assert any(path.name in lesson for lesson in lessons)
+    with replay(path) as recording:
+        assert "SmolLM2" in recording.server
+        assert recording.command == f"python scripts/remake_recordings.py {path.stem}"
+        assert {json.loads(take.reply)["model"] for take in recording.takes} == {recording.model}

@@ -1,0 +1,86 @@
+"""Transcripts to look at, and ways to read what a view shows."""
+
+from html.parser import HTMLParser
+
+from toolkit import Registry, Transcript
+from toolkit.views import as_html, as_page, as_text
+from toolkit.views.story import Story
+from toolkit.views.views import draw
+
+VIEWS = ("overview", "turns", "json", "sent", "timeline", "formats")
+
+
+def stock(item: str) -> str:
+    """Count an item."""
+    return f"4 {item}"
+
+
+def divide(by: int) -> float:
+    """Divide one by a number."""
+    return 1 / by
+
+
+TOOLS = Registry([stock, divide])
+
+
+class Reading(HTMLParser):
+    """The words and tags of some HTML. It insists that every element is closed in order."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self._open, self._words = set(), [], []
+        self.feed(html)
+        assert self._open == []
+        self.words = " ".join("".join(self._words).split())
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.add(tag)
+        self._open += [tag] * (tag != "meta")
+        self._words += " " * (tag in ("div", "small"))
+
+    def handle_endtag(self, tag):
+        assert self._open.pop() == tag
+        self._words += " " * (tag in ("div", "small"))
+
+    def handle_data(self, data):
+        self._words.append(data)
+
+
+def words(html):
+    return Reading(html).words
+
+
+def static(chat):
+    return [as_text(chat), words(as_html(chat)), words(as_page(chat))]
+
+
+def view(name, chat, turn=None, live=True):
+    story = Story(chat)
+    return words(draw(name, story, turn or story.last, live))
+
+
+def all_html(chat):
+    story = Story(chat)
+    turns = {min(1, story.last), story.last}
+    drawn = [draw(v, story, turn, live) for v in VIEWS for turn in turns for live in (True, False)]
+    return [as_html(chat), *drawn]
+
+
+def asks(*ids):
+    calls = [
+        {"id": i, "type": "function", "function": {"name": "stock", "arguments": "{}"}} for i in ids
+    ]
+    return {"role": "assistant", "content": None, "tool_calls": calls}
+
+
+def answers(call_id, content="4"):
+    return {"role": "tool", "tool_call_id": call_id, "content": content}
+
+
+def says(text, role="user"):
+    return {"role": role, "content": text}
+
+
+def long_history(rounds, content="4"):
+    pairs = [m for n in range(rounds) for m in (asks(f"c{n}"), answers(f"c{n}", content))]
+    return Transcript.from_messages([says("First words"), *pairs, says("Last words", "assistant")])

@@ -1,0 +1,78 @@
+"""From whatever a tool returned to the text that the model is sent."""
+
+import dataclasses
+import json
+import math
+import sys
+from collections import deque
+from collections.abc import Iterator, Mapping, MappingView, Set
+from decimal import Decimal
+from typing import Any
+
+from pydantic_core import to_jsonable_python
+
+from toolkit.formats.jsontext import as_text
+
+
+def encode(value: Any) -> str:
+    if isinstance(value, str):
+        return str.__str__(value)
+    return json.dumps(_jsonable(value), ensure_ascii=False)
+
+
+def cut(text: str, limit: int) -> str:
+    notice = f"\n[Result cut: it had {len(text):,} characters. Ask for less to see the rest.]"
+    return text[: max(limit - len(notice), limit // 2)] + notice
+
+
+def _jsonable(value: Any) -> Any:
+    if value is None or type(value) in (str, int, bool):
+        return value
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else None
+    if isinstance(value, Mapping):
+        pairs = [[_jsonable(key), _jsonable(item)] for key, item in value.items()]
+        keyed = {"null" if key is None else as_text(key): item for key, item in pairs}
+        return keyed if len(keyed) == len(pairs) else pairs  # 1 and "1" would become one key
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return _jsonable(value._asdict())
+    if isinstance(value, list | tuple | range | deque | Iterator | MappingView):
+        return [_jsonable(item) for item in value]  # type: ignore[union-attr]
+    if isinstance(value, Set):
+        return sorted(map(_jsonable, value), key=as_text)
+    if isinstance(value, Decimal) and not value.is_finite():
+        return None
+    if dataclasses.is_dataclass(value):
+        return {f.name: _jsonable(getattr(value, f.name)) for f in dataclasses.fields(value)}
+    if hasattr(value, "model_dump"):
+        return _jsonable(value.model_dump())
+    if (pandas := sys.modules.get("pandas")) and type(value).__module__.startswith("pandas"):
+        return _from_pandas(pandas, value)
+    if (numpy := sys.modules.get("numpy")) and isinstance(value, numpy.ndarray | numpy.generic):
+        # At nanosecond precision `tolist` gives integers for dates.
+        dated = value.dtype.kind in "mM" and "ns" in value.dtype.name
+        return _jsonable(
+            (value.astype(value.dtype.name.replace("ns", "us")) if dated else value).tolist()
+        )
+    if numpy and isinstance(value, numpy.dtype):
+        return str(value)
+    if hasattr(value, "keys"):
+        return _jsonable(dict(value))
+    return to_jsonable_python(value)
+
+
+def _from_pandas(pandas: Any, value: Any) -> Any:
+    if value is pandas.NA or value is pandas.NaT:
+        return None
+    if isinstance(value, pandas.DataFrame):
+        numbered = value.index.names == [None] and value.index.equals(pandas.RangeIndex(len(value)))
+        table = value if numbered else value.reset_index(allow_duplicates=True)
+        columns, rows = list(table.columns), table.itertuples(index=False, name=None)
+        if not table.columns.is_unique:  # records would keep one of the columns that share a name
+            return _jsonable({"columns": columns, "rows": rows})
+        return _jsonable(dict(zip(columns, row, strict=True)) for row in rows)
+    if isinstance(value, pandas.Series):
+        return _jsonable(value.to_dict() if value.index.is_unique else value.items())
+    if hasattr(value, "tolist"):
+        return _jsonable(value.tolist())
+    return value.isoformat() if hasattr(value, "isoformat") else str(value)

@@ -1,0 +1,1 @@
+"""What keeps a run safe: time limits, approvals that run once, and hidden keys."""
