@@ -108,6 +108,8 @@ FEATURES = {
         _is("thinking.type", "disabled", "between_tools"),
         "Use `adaptive` at low effort.",
     ),
+    "thinking disabled": Feature("no thinking", _is("thinking.type", "disabled")),
+    "thinking adaptive": Feature("adaptive thinking", _is("thinking.type", "adaptive")),
     "own keywords": Feature("nonstandard schema keywords", _own_keywords),
     "forced choice": Feature("a forced tool choice", _FORCED, rule="forced-choice"),
     "prefill": Feature("a final assistant message", _prefill, rule="prefill"),
@@ -124,8 +126,7 @@ def check_model(request: Json, wire: Wire) -> Findings:
         "temperature": ', or set the effort to "none"' if can_stop else "",
     }
     advice["chat tools"] += " the Responses format."
-    for marked in known.refuses:
-        name = marked.removesuffix("?")
+    for name in (*known.refuses, *known.may_refuse):
         feature = FEATURES[name]
         if place := feature.find(request):
             yield found(
@@ -135,14 +136,14 @@ def check_model(request: Json, wire: Wire) -> Findings:
                 what=feature.what,
                 value=request.get("temperature"),
                 advice=advice.get(name, feature.advice),
-                sure=name == marked,
+                sure=name in known.refuses,
             )
     if models.effort(request) == "enabled" and _FORCED(request):
         yield found("forced-choice-with-thinking", ("tool_choice",))
     yield from _check_binding(request, known)
     if day := models.retirement(model):
         provider = PROVIDERS[wire.PROVIDER]
-        fate = "is retired" if day <= models.CHECKED else f"has the shutdown date {day}"
+        fate = "is retired" if day <= models.FACTS["checked"] else f"has the shutdown date {day}"
         default, setting = provider.default_model, provider.model_setting
         yield found(
             "retired-model", ("model",), model=model, fate=fate, default=default, setting=setting
