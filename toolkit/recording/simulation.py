@@ -1,0 +1,67 @@
+"""`simulate`: the simulator answers clients that were not made for it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from toolkit import settings, sim
+from toolkit.formats import WIRES
+from toolkit.recording.http import SEND, Answer, Handler, RoundTrip
+from toolkit.sim.service import Service
+
+PLACEHOLDER_KEY = "simulated"
+_LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+@contextmanager
+def simulate(script: sim.Script | None = None) -> Iterator[None]:
+    """Have the simulator answer every model request in the block, from any client and thread.
+
+    Its replies come from `script` or, without one, from the stand-in. No key is needed.
+    """
+    with Simulator(script), without_keys():
+        yield
+
+
+class Simulator(Handler):
+    def __init__(self, script: sim.Script | None = None) -> None:
+        self._service, self._scripted = Service(script), script is not None
+
+    def answer(self, trip: RoundTrip) -> Answer | None:
+        request = trip.request
+        if request.url.host == sim.HOST and not trip.live and not self._scripted:
+            return SEND  # the simulator's own client, which may have a script
+        if not trip.api and (is_loopback(trip) or not trip.live):
+            return None
+        # A provider's other endpoints cost money too, so they get the simulator's 404.
+        path = "/v1" + WIRES[trip.api].PATH.removeprefix("/v1") if trip.api else request.url.path
+        answer = self._service.answer(request.method, path, request.headers, trip.body)
+        if answer is None:
+            dropped = trip.library.RemoteProtocolError
+            raise dropped("The connection dropped (scripted).", request=request)
+        return Answer(answer.status, answer.headers, answer.content)
+
+
+def is_loopback(trip: RoundTrip) -> bool:
+    return trip.request.url.host in _LOOPBACK
+
+
+@contextmanager
+def without_keys() -> Iterator[None]:
+    """Let clients be made with no key, for a block in which a handler answers everything."""
+    # A bare OpenAI() insists on a key, and looks for it only in the environment.
+    missing = {
+        provider.key_settings[0]: os.environ.get(provider.key_settings[0])
+        for provider in settings.PROVIDERS.values()
+        if not any(map(os.environ.get, provider.key_settings))
+    }
+    os.environ.update(dict.fromkeys(missing, PLACEHOLDER_KEY))
+    try:
+        with settings.override({"TOOLKIT_LIVE": "0", "TOOLKIT_INTERCEPTED": "1"}):
+            yield
+    finally:
+        for name, before in missing.items():
+            if os.environ.get(name) == PLACEHOLDER_KEY:
+                del os.environ[name]
+                if before is not None:  # an empty variable hides the key in `.env`
+                    os.environ[name] = before
