@@ -1,5 +1,16 @@
 """Saving and loading transcripts, and reading other programs' logs."""
 
+from toolkit.logs.conversations import conversations
+from toolkit.logs.exchanges import HttpExchange, api_at
 from toolkit.logs.files import from_messages, load, load_all, save, write
 
-__all__ = ["from_messages", "load", "load_all", "save", "write"]
+__all__ = [
+    "HttpExchange",
+    "api_at",
+    "conversations",
+    "from_messages",
+    "load",
+    "load_all",
+    "save",
+    "write",
+]

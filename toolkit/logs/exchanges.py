@@ -1,0 +1,86 @@
+"""A request and its reply as they crossed the wire, whoever logged them."""
+
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import httpx2
+
+from toolkit.errors import ToolkitError
+from toolkit.formats import WIRES
+from toolkit.formats.base import Wire
+from toolkit.formats.jsontext import Json, as_dict, as_text, dumps, loads
+from toolkit.formats.values import Exchange, Source
+from toolkit.guards.keys import sendable
+
+
+@dataclass(frozen=True, slots=True)
+class HttpExchange:
+    """With no status, reply or error, it is a request whose outcome was not logged."""
+
+    request: Json
+    status: int | None = None
+    reply: Any = None  # JSON, as a value or as text, or the text of an event stream
+    error: str = ""  # what the client raised
+    source: Source = ""
+    api: str | None = None  # told from the request if it is not known
+
+
+def api_at(url: str) -> str | None:
+    """The format that is spoken at a URL or path, or None if it is other traffic."""
+    path = url.partition("?")[0].rstrip("/")
+    return next((api for api, wire in WIRES.items() if path.endswith(wire.PATH)), None)
+
+
+def read_outcome(http: HttpExchange, wire: Wire, blank: Exchange) -> tuple[Exchange, list[Json]]:
+    """Fill in how a request ended. Also gives the messages that its reply added."""
+    body = _read_body(http.reply, wire)
+    exchange = replace(blank, status=http.status, body=dumps(body), source=http.source)
+    error = http.error or _error_in(body)
+    if not error and (http.status or 200) >= 300:
+        error = as_text(body)[:2000] or "The reply was empty."
+    if not error and (http.status or body is not None):
+        try:
+            reply = wire.read_reply(body)
+        except ToolkitError as unreadable:
+            error = str(unreadable)
+        else:
+            exchange = replace(exchange, status=http.status or 200, added=len(reply.messages))
+            exchange = replace(exchange, ending=reply.ending, reason=reply.reason)
+            return replace(exchange, usage=reply.usage), reply.messages
+    return replace(exchange, failed=bool(error), reason=sendable(error)), []
+
+
+def _read_body(reply: Any, wire: Wire) -> Any:
+    """A body as JSON without keys or, from a proxy or a sign-in page, as text."""
+    if isinstance(reply, str) and reply.lstrip().startswith(("data:", "event:", "id:", ":")):
+        reply = list(_events(reply))
+    if isinstance(reply, list) and all(isinstance(event, dict) for event in reply):
+        errors = [{"error": event["error"]} for event in reply if event.get("error")]
+        reply = wire.fold(reply, lambda _: None) | (errors[0] if errors else {})
+    # The standard encoder, as it rejoins a character whose two halves came in two events.
+    text = sendable(reply if isinstance(reply, str) else json.dumps(reply))
+    with suppress(ToolkitError):
+        return loads(text)
+    return text
+
+
+def _events(stream: str) -> Iterator[Json]:
+    """The events up to "[DONE]", or up to where the stream broke off."""
+    response = httpx2.Response(
+        200,
+        headers={"content-type": "text/event-stream"},
+        text=stream + "\n\n",
+        request=httpx2.Request("POST", "/"),
+    )
+    with suppress(ValueError, RecursionError):
+        for event in httpx2.EventSource(response, max_event_size=None):
+            if event.data:
+                yield as_dict(event.json())
+
+
+def _error_in(body: Any) -> str:
+    error = as_dict(body).get("error")
+    return as_text(as_dict(error).get("message") or error or None)
