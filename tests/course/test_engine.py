@@ -82,7 +82,7 @@ def test_hints_come_one_at_a_time_and_then_the_solution(doubling):
     assert "2 * n" in repr(doubling.solution())
 
 
-@pytest.mark.parametrize(("name", "advice"), [("09_fould", "09_fold"), ("fold", "lesson's number")])
+@pytest.mark.parametrize(("name", "advice"), [("09_fould", "09_fold"), ("fold", "09_fold")])
 def test_an_unknown_exercise_gets_the_choices(name, advice):
     with pytest.raises(ToolkitError, match=advice):
         course.exercise(name)

@@ -1,20 +1,19 @@
 """What nbval cannot see in the committed notebooks."""
 
-import importlib
 import re
 
 import nbformat
 import pytest
 from lesson_checks import NOTEBOOKS, notebook_starter, verdict
 
-from toolkit import model_name
+from toolkit import course, model_name
 
 PATHS = sorted(NOTEBOOKS.glob("[01][0-9]_*.ipynb")) + [NOTEBOOKS / "playground.ipynb"]
 each_notebook = pytest.mark.parametrize("path", PATHS, ids=lambda path: path.stem)
 
 
 def exercises_of(path):
-    return importlib.import_module(f"toolkit.course.exercises.lesson{path.name[:2]}").EXERCISES
+    return [one for name, one in course.exercises().items() if name[:2] == path.name[:2]]
 
 
 def code_cells(path):

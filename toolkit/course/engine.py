@@ -1,61 +1,59 @@
-'''Checked exercises. Lesson NN lists its own as `EXERCISES` in `exercises/lessonNN.py`:
-
-    def negative(double):
-        expect(double(-2) != 4, "You squared the number. Multiply it by 2.")
-        expect(double(-2) == -4, f"`double(-2)` gave {double(-2)!r}, not -4.")
-
-    EXERCISES = [
-        Exercise(
-            name="04_double",
-            work="double",
-            cases={"a negative number": negative},
-            hints=("Which operator multiplies?",),
-            solution="""
-                def double(n):
-                    return 2 * n
-            """,
-        )
-    ]
-
-The notebook has `doubling = course.exercise("04_double")` and `doubling.check(double)`.
-'''
+"""A checked exercise. The files in `notebooks/exercises/` are examples."""
 
 import ast
-import importlib
 import inspect
 import linecache
-import re
-import sysconfig
-import traceback
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from copy import copy
-from functools import partial
-from importlib.util import find_spec
-from pathlib import Path
-from textwrap import dedent, shorten
-from typing import Any
+from dataclasses import dataclass
+from importlib import import_module
+from textwrap import dedent
+from typing import Any, Literal
 
-from toolkit.course.cards import Card
-from toolkit.course.contain import Wrong, contain
-from toolkit.errors import ToolkitError
+from toolkit import templates
+from toolkit.course import outcomes
+from toolkit.course.cases import explain, run_case
 from toolkit.guards.keys import redact
 
-_LIBRARIES = (str(Path(__file__).parents[1]), *map(sysconfig.get_path, ("stdlib", "purelib")))
+_TONES: dict[str, templates.Tone] = {"passed": "good", "wrong": "error", "help": "note"}
+_HELP = "Stuck? `.hint()` gives a hint, and a stronger one each time."
+# Process-wide, because a cell that is run again makes its exercise again.
+_hints_given: Counter[str] = Counter()
 
 
-def expect(condition: object, mistake: str) -> None:
-    """Fail the case unless `condition` holds. Backticks in `mistake` mark code."""
-    if not condition:
-        raise Wrong(mistake)
+@dataclass(frozen=True, repr=False)
+class Card:
+    """A verdict, a hint or a solution. It is true only for a check that passed."""
+
+    status: Literal["passed", "wrong", "not_attempted", "help"]
+    title: str
+    lines: tuple[str, ...] = ()
+    code: str = ""
+
+    def __bool__(self) -> bool:
+        return self.status == "passed"
+
+    def __repr__(self) -> str:
+        return "\n".join(filter(None, [self.title, *self.lines, self.code]))
+
+    def _repr_html_(self) -> str:
+        return templates.card(_TONES.get(self.status, "neutral"), self.title, self.lines, self.code)
 
 
 class Exercise:
     """A task with a check, staged hints and a solution.
 
-    `solution` is source that stands alone and defines the name `work`. Each case, `def` or
-    `async def`, is given the learner's work; they run in order until one fails. Work counts as
-    not attempted if it is None, is data that holds `...`, is an empty function, raises
-    NotImplementedError, or is unchanged from `starter`, which is source like `solution`.
+    Args:
+        name: What `course.exercise` finds it by. Start with the lesson's number.
+        work: The name of the variable or function that the learner writes.
+        cases: A label and a function, `def` or `async def`, for each thing to check. Each is given
+            the work, and calls `expect`. They run in order until one fails.
+        hints: From the gentlest to the strongest.
+        solution: Source that stands alone and defines `work`.
+        starter: Source for the work as it is handed out, which counts as not attempted. So do
+            None, data that holds `...`, an empty function and NotImplementedError.
+        seconds: How long each case may take.
+        imports: Slow modules, which are imported before the clock starts.
     """
 
     def __init__(
@@ -68,70 +66,76 @@ class Exercise:
         solution: str,
         starter: str = "",
         seconds: float = 10,
+        imports: Sequence[str] = ("openai.resources.chat", "anthropic.resources"),
     ) -> None:
-        self.name, self.work, self.cases, self.hints = name, work, cases, hints
-        self.source, self.starter = dedent(solution).strip(), dedent(starter).strip()
+        self.name = name
+        self.work = work
+        self.cases = cases
+        self.hints = hints
+        self.source = dedent(solution).strip()
+        self.starter = dedent(starter).strip()
         self.seconds = seconds
-        self._hints_given = 0
+        self.imports = imports
 
     def check(self, work: Any) -> Card:
         """Try the work on each case, offline. The card is true if it passed; see its `.status`."""
         if _has_gap(work):
-            return self._not_attempted(task="Replace each `...` in")
+            return _not_attempted(f"Replace each `...` in `{self.work}` and check again.")
+        edit = f"Edit `{self.work}` and check again."
         if _is_blank(work) or (self.starter and _same(work, self.load(self.starter))):
-            return self._not_attempted()
+            return _not_attempted(edit)
+        for module in self.imports:
+            import_module(module)
         passed: list[str] = []
         shown = ""
         for label, case in self.cases.items():
-            error, printed = contain(partial(case, work), self.seconds)
-            shown = redact(f"It printed:\n{printed.rstrip()}") if printed.strip() else shown
-            if isinstance(error, NotImplementedError):
-                return self._not_attempted(shown)
+            error, printed = run_case(case, work, self.seconds)
+            printed = printed and redact(f"It printed:\n{printed}")
+            if isinstance(error, NotImplementedError) and not passed:
+                return _not_attempted(f"{error} {edit}".strip(), printed)
             if error is not None:
+                outcomes.note(self.name, failing=label)
                 title = f"Not yet: case {len(passed) + 1} of {len(self.cases)} fails."
-                lines = (*passed, f"Failed: {label}.", redact(_mistake(error)))
-                return Card("wrong", title, lines, shown if printed.strip() else "")
+                lines = (*passed, f"Failed: {label}.", *map(redact, explain(error)), _HELP)
+                return Card("wrong", title, lines, printed)
             passed.append(f"Passed: {label}.")
+            shown = printed or shown
+        outcomes.note(self.name, passed=True)
         return Card("passed", "Correct.", tuple(passed), shown)
 
     def hint(self) -> Card:
         """One more hint each time."""
-        given = self._hints_given = min(self._hints_given + 1, len(self.hints))
-        more = "Run this again for the next." if given < len(self.hints) else ""
-        lines = [f"{n}. {hint}" for n, hint in enumerate(self.hints[:given], 1)]
-        closing = more or "That is the last hint. `.solution()` shows one answer."
-        return Card("help", f"Hint {given} of {len(self.hints)}", (*lines, closing))
+        given = min(_hints_given[self.name] + 1, len(self.hints))
+        _hints_given[self.name] = given
+        outcomes.note(self.name, hints=given)
+        lines = [f"{number}. {hint}" for number, hint in enumerate(self.hints[:given], 1)]
+        if given < len(self.hints):
+            lines.append("Run this again for the next.")
+        else:
+            lines.append("That is the last hint. `.solution()` shows one answer.")
+        return Card("help", f"Hint {given} of {len(self.hints)}", tuple(lines))
 
     def solution(self) -> Card:
         """One right answer. Others pass too."""
+        outcomes.note(self.name, saw_solution=True)
         return Card("help", "One solution", code=self.source)
 
     def load(self, source: str) -> Any:
         """Run source as a cell would, and return the work that it defines."""
         source = dedent(source)
-        filename, scope = f"<cell {hash(source)}>", {"__name__": "__main__"}
+        filename = f"<cell {hash(source)}>"
         linecache.cache[filename] = (len(source), None, source.splitlines(True), filename)
-        exec(compile(source, filename, "exec"), scope)
-        return scope[self.work]
-
-    def _not_attempted(self, shown: str = "", task: str = "Edit") -> Card:
-        advice = f"{task} `{self.work}` and check again. `.hint()` gives a hint."
-        return Card("not_attempted", "Not attempted yet.", (advice,), shown)
+        self._cell: dict[str, Any] = {"__name__": "__main__"}
+        exec(compile(source, filename, "exec"), self._cell)
+        return self._cell[self.work]
 
     def __repr__(self) -> str:
         return f"<Exercise {self.name}: use .check({self.work}), .hint() or .solution()>"
 
 
-def exercise(name: str) -> Exercise:
-    """The exercise with this name, such as "09_fold". It starts with its lesson's number."""
-    module = f"toolkit.course.exercises.lesson{str(name)[:2]}"
-    known = re.match(r"\d\d_", str(name)) and find_spec(module)
-    found = {e.name: e for e in importlib.import_module(module).EXERCISES} if known else {}
-    if name not in found:
-        choices = ", ".join(found) or "a name that starts with a lesson's number, such as 09_fold"
-        raise ToolkitError(f"There is no exercise {name!r}. Use {choices}.")
-    fresh: Exercise = copy(found[name])
-    return fresh
+def _not_attempted(advice: str, printed: str = "") -> Card:
+    lines = (f"{advice} `.hint()` gives a hint.",)
+    return Card("not_attempted", "Not attempted yet.", lines, printed)
 
 
 def _is_blank(work: Any) -> bool:
@@ -161,21 +165,3 @@ def _tree(work: Any) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
     except (OSError, TypeError, SyntaxError):
         return None
     return tree if isinstance(tree, ast.FunctionDef | ast.AsyncFunctionDef) else None
-
-
-def _mistake(error: BaseException) -> str:
-    if isinstance(error, Wrong):
-        return str(error)[:1500]
-    if isinstance(error, SystemExit):
-        return "It tried to exit Python. Return a value instead."
-    body = getattr(error, "body", None)
-    if isinstance(body, dict) and hasattr(error, "status_code"):
-        said = body["error"] if isinstance(body.get("error"), dict) else body
-        return f"The service answered {vars(error)['status_code']}: {said.get('message')}"
-    frames = traceback.extract_tb(error.__traceback__)
-    own = [f.line for f in frames if f.line and not f.filename.startswith(_LIBRARIES)]
-    said = re.sub(r"toolkit\.\S+<locals>\.", "", f"{type(error).__name__}: {error}"[:2000])
-    what = shorten(said, 400).removesuffix(":")
-    if own:
-        return f"The line `{own[-1]}` raised {what}"
-    return f"The check could not use your work, or what it returned. {what}"

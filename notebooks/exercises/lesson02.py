@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 
 from toolkit import Registry, sim
 from toolkit.course import Exercise, expect
-from toolkit.course.staging import watch
 from toolkit.formats.jsontext import Json, dicts
 from toolkit.formats.values import Result
+
+from .shared import scripted_client
 
 _MAX_ROUNDS = 4
 _COUNT = sim.call("count_stock", item="bolts")
@@ -67,8 +68,7 @@ def _play(loop: Any, script: sim.Script) -> _Played:
         ran.append("order_more")
         return f"Ordered {quantity} {item}."
 
-    client = sim.openai_client(script)
-    requests = watch(client, _vet)
+    client, requests = scripted_client(script)
     functions = {"count_stock": count_stock, "order_more": order_more}
     tools = Registry([count_stock, order_more]).schemas("openai-chat")
     try:

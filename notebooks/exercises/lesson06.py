@@ -5,8 +5,9 @@ from typing import Any
 
 from toolkit import Model, Registry, Result, run, sim
 from toolkit.course import Exercise, Wrong, expect
-from toolkit.course.exercises.lesson01 import read_result_block
 from toolkit.formats.jsontext import Json
+
+from .shared import read_result_block
 
 
 def _result_for(team: str, get_on_call: Any) -> Result:

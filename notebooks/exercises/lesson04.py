@@ -7,7 +7,8 @@ from functools import partial
 from typing import Any
 
 from toolkit.course import Exercise, Wrong, expect
-from toolkit.course.exercises.lesson01 import chat_call, read_result_message, read_tool_message
+
+from .shared import chat_call, read_result_message, read_tool_message
 
 _OUTPUTS = {"toolu_A": "10 C, clear", "toolu_B": "10 C, showers", "toolu_C": "15 C, sunny"}
 _CITIES = {"call_x": "Tokyo", "call_y": "Dublin", "call_z": "Rome"}

@@ -10,8 +10,9 @@ from typing import Any
 
 from toolkit import Model, Registry, Result, ToolkitError, run, sim
 from toolkit.course import Exercise, Wrong, expect
-from toolkit.course.exercises.lesson01 import read_result_block
 from toolkit.formats.jsontext import Json, as_dict
+
+from .shared import read_result_block
 
 _PICTURE = {"type": "image", "data": "iVBORw0K", "mimeType": "image/png"}
 

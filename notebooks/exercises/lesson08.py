@@ -7,9 +7,10 @@ from typing import Any
 
 from toolkit import sim
 from toolkit.course import Exercise, Wrong, expect
-from toolkit.course.staging import watch
 from toolkit.formats.choice import read_choice
 from toolkit.formats.jsontext import as_dict
+
+from .shared import scripted_client
 
 
 def _choice(choices: Any, api: str) -> Any:
@@ -71,8 +72,7 @@ def _extracts(fault: str, extract: Callable[..., Any]) -> None:
         del wanted[1]
     # A script starts again with each new history, so the replies are dealt out here.
     dealt = iter(replies)
-    client = sim.openai_client([lambda _: next(dealt, replies[-1])])
-    requests = watch(client)
+    client, requests = scripted_client([lambda _: next(dealt, replies[-1])])
     try:
         table = extract(client, list(_TICKETS))
     except Exception as error:

@@ -9,9 +9,10 @@ from unittest.mock import patch
 
 from toolkit import Registry, Transcript, model_name, sim
 from toolkit.course import Exercise, Wrong, expect
-from toolkit.course.staging import watch
 from toolkit.formats.jsontext import Json
 from toolkit.rules import request_defaults
+
+from .shared import scripted_client
 
 Work = Callable[..., Any]
 _MOST_REQUESTS = 5
@@ -28,8 +29,7 @@ def _play(agent: Work, script: list[Any]) -> tuple[Any, list[Json], list[str]]:
             raise OSError("the scanner is offline")
         return {"items": ord(shelf)}
 
-    client = sim.openai_client(script)
-    requests = watch(client)
+    client, requests = scripted_client(script)
     try:
         return agent(client, {"count_shelf": count_shelf}, "Count."), requests, counted
     except NotImplementedError:

@@ -1,1 +1,0 @@
-"""One module for each lesson, `lessonNN.py`, whose list `EXERCISES` holds its exercises."""

@@ -1,0 +1,127 @@
+"""What the checks note in a learner's copy of the course, and the instructor's table of it."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BaseModel, Field, TypeAdapter
+
+from toolkit import settings
+from toolkit.course import folder
+from toolkit.errors import ToolkitError
+
+FILE = ".progress.json"
+_MOST_BYTES = 100_000
+
+
+class Outcome(BaseModel):
+    """All that is noted of an exercise. The learner's work is not."""
+
+    passed: bool = False
+    failing: str = ""  # the label of the case
+    hints: int = Field(0, ge=0, le=99)
+    saw_solution: bool = False
+
+
+_NOTES: TypeAdapter[dict[str, Outcome]] = TypeAdapter(
+    Annotated[dict[str, Outcome], Field(max_length=200)]
+)
+
+
+def own_copy() -> Path:
+    """The copy of the course that the working directory is in, or else that directory."""
+    copy = folder.find_data().parent
+    return copy if Path.cwd().is_relative_to(copy) else Path.cwd()
+
+
+def note(
+    name: str, passed: bool = False, failing: str = "", hints: int = 0, saw_solution: bool = False
+) -> None:
+    """Add to what is noted of an exercise. A pass stands, whatever is tried afterwards."""
+    # pytest sets this variable, and the kernels that nbval starts inherit it.
+    if "PYTEST_VERSION" in os.environ or settings.read().get("TOOLKIT_PROGRESS") == "0":
+        return
+    noted = read_own()
+    outcome = noted.setdefault(name, Outcome())
+    outcome.passed |= passed
+    outcome.failing = "" if outcome.passed else failing or outcome.failing
+    outcome.hints = max(outcome.hints, hints)
+    outcome.saw_solution |= saw_solution
+    draft = own_copy() / f"{FILE}.{os.getpid()}.partial"
+    with suppress(OSError):  # a check still works in a folder that is read-only
+        draft.write_bytes(_NOTES.dump_json(noted, indent=1))
+        draft.replace(own_copy() / FILE)
+
+
+def read_own() -> dict[str, Outcome]:
+    try:
+        return _read(own_copy() / FILE)
+    except (OSError, ValueError):
+        return {}
+
+
+def _read(path: Path) -> dict[str, Outcome]:
+    """The file is a learner's, so it could be a link, a pipe or endless."""
+    if path.is_symlink() or not path.is_file():
+        raise ValueError("not a plain file")
+    flags = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)  # Windows has neither
+    with os.fdopen(os.open(path, os.O_RDONLY | flags), "rb") as file:
+        return _NOTES.validate_json(file.read(_MOST_BYTES) or b"")
+
+
+def table(folders: Iterable[Path]) -> str:
+    """Learners against exercises, as text that is safe to print.
+
+    Each folder is a copy of the course, or holds copies one or two levels down.
+    """
+    learners: dict[str, dict[str, Outcome]] = {}
+    remarks = []
+    for given in folders:
+        for path in _files_in(given):
+            learner = _plain(str(path.parent))
+            learners[learner] = {}
+            try:
+                if os.path.lexists(path):
+                    learners[learner] = _read(path)
+            except (OSError, ValueError):
+                remarks.append(f"{learner}: {FILE} cannot be read as progress, and is left out.")
+    names = sorted({name for noted in learners.values() for name in noted})
+    width = max(map(len, learners), default=0)
+    lines = [" " * width + "".join(f" {number:<3}" for number in range(1, len(names) + 1))]
+    for learner, noted in learners.items():
+        marks = "".join(f" {_mark(noted.get(name, Outcome())):<3}" for name in names)
+        lines.append(learner.ljust(width) + (marks or " has checked nothing yet"))
+    lines += ["", "+ passed   x failing   . not checked   2 hints used   s saw the solution", ""]
+    for number, name in enumerate(names, 1):
+        tried = {learner: noted[name] for learner, noted in learners.items() if name in noted}
+        passes = sum(outcome.passed for outcome in tried.values())
+        lines.append(f"{number:>2} {_plain(name)}: {passes} of {len(learners)} passed")
+        for learner, outcome in tried.items():
+            if outcome.failing:
+                lines.append(f"     {learner} fails: {_plain(outcome.failing)}")
+    return "\n".join(line.rstrip() for line in lines + remarks).strip("\n")
+
+
+def _files_in(given: Path) -> list[Path]:
+    if not given.is_dir():
+        raise ToolkitError(f"{_plain(str(given))} is not a folder. Name learners' folders.")
+    found = []
+    for pattern in ("*", "*/*"):
+        for copy in sorted(given.glob(pattern)):
+            # A link could lead to another learner's copy.
+            is_inside = os.path.realpath(copy) == str(given.resolve() / copy.relative_to(given))
+            if is_inside and os.path.lexists(copy / FILE):
+                found.append(copy / FILE)
+    return [given / FILE, *found] if os.path.lexists(given / FILE) or not found else found
+
+
+def _mark(outcome: Outcome) -> str:
+    state = "+" if outcome.passed else "x" if outcome.failing else "."
+    return f"{state}{outcome.hints or ''}{'s' if outcome.saw_solution else ''}"
+
+
+def _plain(text: str) -> str:
+    """Cut short, and with terminal escapes spelled out."""
+    return "".join(one if one.isprintable() else ascii(one)[1:-1] for one in text[:120])
