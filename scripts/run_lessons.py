@@ -61,6 +61,9 @@ def tidy(notebook: Any) -> None:
             output.get("data", {}).pop(WIDGET, None)
             if output.output_type == "error":
                 output.traceback = [f"{output.ename}: {output.evalue}"]
+        if cell.metadata.get("jupyter", {}).get("outputs_hidden"):
+            # JupyterLab labels a folded output with its first line, which would spoil a prediction.
+            cell.outputs.insert(0, nbformat.v4.new_output("display_data"))
 
 
 def _compared(notebook: Any) -> Any:

@@ -8,7 +8,7 @@ from pathlib import Path
 from types import ModuleType
 
 from toolkit import settings
-from toolkit.course import folder, outcomes
+from toolkit.course import folder, outcomes, tracebacks
 from toolkit.course.cases import PACKAGE, Wrong, expect
 from toolkit.course.engine import Card, Exercise
 from toolkit.course.folder import DATA
@@ -30,6 +30,7 @@ __all__ = [
 
 def begin() -> None:
     """Say whether this lesson is simulated or live. A provider without a key stays simulated."""
+    tracebacks.install()
     settings.simulate_without_key = True
     if any(settings.wants_live(name) for name in settings.PROVIDERS):
         print(*map(_mode_of, settings.PROVIDERS))
@@ -58,6 +59,7 @@ def exercise(name: str, beside: Path | None = None) -> Exercise:
 
     `beside` is the notebook's folder, if that is not the working directory.
     """
+    tracebacks.install()  # After a restart, this may be the first cell that runs.
     for found in _load(beside, mentioning=str(name)):
         if found.name == name:
             return found
