@@ -1,8 +1,9 @@
 """Saving and loading transcripts, and reading other programs' logs."""
 
-from toolkit.logs.conversations import conversations
 from toolkit.logs.exchanges import HttpExchange, api_at
 from toolkit.logs.files import from_messages, load, load_all, save, write
+from toolkit.logs.saved import pack, unpack
+from toolkit.logs.sorting import conversations
 
 __all__ = [
     "HttpExchange",
@@ -11,6 +12,8 @@ __all__ = [
     "from_messages",
     "load",
     "load_all",
+    "pack",
     "save",
+    "unpack",
     "write",
 ]

@@ -11,7 +11,7 @@ import httpx2
 from toolkit.errors import ToolkitError
 from toolkit.formats import WIRES
 from toolkit.formats.base import Wire
-from toolkit.formats.jsontext import Json, as_dict, as_text, dumps, loads
+from toolkit.formats.jsontext import Json, as_dict, as_text, dicts, dumps, loads
 from toolkit.formats.values import Exchange, Source
 from toolkit.guards.keys import sendable
 
@@ -32,6 +32,20 @@ def api_at(url: str) -> str | None:
     """The format that is spoken at a URL or path, or None if it is other traffic."""
     path = url.partition("?")[0].rstrip("/")
     return next((api for api, wire in WIRES.items() if path.endswith(wire.PATH)), None)
+
+
+def not_understood(cause: str) -> ToolkitError:
+    return ToolkitError(
+        f"{sendable(cause)} To see any agent as it runs, put it inside `with watch() as runs:`."
+    )
+
+
+def is_stream(reply: Any) -> bool:
+    """Whether a body is the text of an event stream, or a list of its events."""
+    if isinstance(reply, str):
+        return reply.lstrip().startswith(("data:", "event:", "id:", ":"))
+    marks = {"choices", "delta"}
+    return isinstance(reply, list) and any(as_dict(event).keys() & marks for event in reply)
 
 
 def read_outcome(http: HttpExchange, wire: Wire, blank: Exchange) -> tuple[Exchange, list[Json]]:
@@ -55,11 +69,10 @@ def read_outcome(http: HttpExchange, wire: Wire, blank: Exchange) -> tuple[Excha
 
 def _read_body(reply: Any, wire: Wire) -> Any:
     """A body as JSON without keys or, from a proxy or a sign-in page, as text."""
-    if isinstance(reply, str) and reply.lstrip().startswith(("data:", "event:", "id:", ":")):
-        reply = list(_events(reply))
-    if isinstance(reply, list) and all(isinstance(event, dict) for event in reply):
-        errors = [{"error": event["error"]} for event in reply if event.get("error")]
-        reply = wire.fold(reply, lambda _: None) | (errors[0] if errors else {})
+    if is_stream(reply):
+        events = dicts(reply) or list(_events(reply))
+        errors = [{"error": event["error"]} for event in events if event.get("error")]
+        reply = wire.fold(events, lambda _: None) | (errors[0] if errors else {})
     # The standard encoder, as it rejoins a character whose two halves came in two events.
     text = sendable(reply if isinstance(reply, str) else json.dumps(reply))
     with suppress(ToolkitError):

@@ -1,10 +1,10 @@
-"""Reading people's logs and message lists, and writing files safely."""
+"""Opening whatever a file or a list of messages holds, and writing files safely."""
 
 import json
+import re
+from codecs import getincrementaldecoder
 from collections.abc import Iterable
-from contextlib import suppress
-from io import StringIO
-from itertools import pairwise
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
@@ -13,12 +13,19 @@ from toolkit.errors import ToolkitError
 from toolkit.formats import detect, history, history_of, wire_for
 from toolkit.formats.jsontext import Json, as_dict, dumps, loads, plain
 from toolkit.guards.keys import redact, refresh
+from toolkit.logs import frameworks, lines, saved
+from toolkit.logs.captures import Capture, load_yaml
+from toolkit.logs.exchanges import HttpExchange, not_understood
+from toolkit.logs.sorting import conversations
 
 if TYPE_CHECKING:
     from toolkit.transcript import Transcript
 
 MAX_BYTES = 256_000_000
-_EXPECTED = "a saved transcript, a list of messages, a request body or JSON Lines of either"
+
+# Within one JSON value, a comma would stand between these brackets.
+_BETWEEN_RECORDS = re.compile(r"(?<=[}\]])[ \t]*+(?=\n\s*+[{\[])")
+_CASSETTE = re.compile(r"^interactions:", re.MULTILINE)
 
 
 def from_messages(
@@ -29,11 +36,14 @@ def from_messages(
             f"Expected a list of messages or a request body, not {type(given).__name__}. "
             "Use Transcript.load for a file, and json.loads for JSON text."
         )
-    if isinstance(given, dict) and not _is_request(given):
+    if not isinstance(given, dict):
+        given = list(map(frameworks.as_data, given))
+    elif isinstance(given.get("messages"), list):
+        given = given | {"messages": list(map(frameworks.as_data, given["messages"]))}
+    elif "messages" not in given and ("input" not in given or "type" in given):
         raise ToolkitError("That dict has no 'messages' or 'input'. Put one message in a list.")
     refresh()
-    copy = plain(given if isinstance(given, dict) else list(given))
-    given = loads(redact(dumps(copy).decode()))
+    given = loads(redact(dumps(plain(given)).decode()))
     wire = wire_for(api) if api else detect(given)
     if isinstance(given, dict) and not isinstance(given.get(wire.HISTORY), str | list):
         raise ToolkitError(
@@ -41,125 +51,128 @@ def from_messages(
         )
     messages = history_of(given, wire) if isinstance(given, dict) else list(given)
     fields = {name: value for name, value in as_dict(given).items() if name != wire.HISTORY}
+    if frameworks.needs_reading(messages):
+        wire, entries, found, notes = frameworks.read_history(messages, api)
+        return kind(wire.API, tuple(entries), (), found, notes=tuple(notes))
     return kind(wire.API, tuple(history.entry(wire, m) for m in messages), (), fields)
 
 
 def load(kind: type["Transcript"], path: str | Path, api: str | None) -> "Transcript":
-    from toolkit.logs import saved
-
-    document = read(path)
-    return (
-        saved.unpack(kind, document, path)
-        if saved.is_saved(document)
-        else from_messages(kind, document, api)
-    )
+    chats = load_all(kind, path, api)
+    if len(chats) > 1:
+        raise ToolkitError(
+            f"{path} holds more than one conversation. Transcript.load_all(path) gives all "
+            f"{len(chats)}, and Inspector(Transcript.load_all(path)) lets you choose."
+        )
+    return chats[0]
 
 
 def load_all(kind: type["Transcript"], path: str | Path, api: str | None) -> list["Transcript"]:
-    return [load(kind, path, api)]
+    from toolkit.logs import recordings  # it reads and writes through this module
+
+    name = str(path)
+    records, notes = _parse(read_text(path), name)
+    first = as_dict(records[0])
+    others = 0
+    if first.get("format") == saved.FORMAT:
+        chats = [saved.unpack(kind, as_dict(record), name) for record in records]
+    elif first.get("format") == recordings.FORMAT:
+        chats = conversations(kind, recordings.exchanges(Path(path).expanduser()))
+    elif "interactions" in first or "entries" in as_dict(first.get("log")):
+        capture = Capture(first, name, MAX_BYTES)
+        chats = conversations(kind, capture.exchanges)
+        others = capture.others + len(records) - 1
+    elif len(records) == 1 and _is_history(records[0]):
+        chats = [from_messages(kind, records[0], api)]
+    else:
+        if len(records) == 1 and isinstance(records[0], list):
+            records = records[0]
+        if spans := frameworks.find_spans(records):
+            exchanges, rewritten = frameworks.read_spans(spans, name)
+            chats = conversations(kind, exchanges)
+            notes += rewritten
+        else:
+            chats, others = _from_lines(kind, records, name, api)
+    if not chats:
+        raise not_understood(f"{name} holds no messages or requests that can be read here.")
+    if others:
+        notes.append(f"Records that are no request, reply or message were left out: {others}.")
+    return [replace(chat, notes=(*chat.notes, *notes)) for chat in chats]
+
+
+def _is_history(record: Any) -> bool:
+    """A list of messages is taken as it stands, with any stray item that a service would refuse."""
+    return isinstance(record, list) and (
+        not record or any(frameworks.is_message(m) or "parts" in as_dict(m) for m in record)
+    )
+
+
+def _from_lines(
+    kind: type["Transcript"], records: list[Any], name: str, api: str | None
+) -> tuple[list["Transcript"], int]:
+    if not any(map(lines.find_request, records)):
+        histories, others = lines.read_histories(records, name)
+        chats = []
+        for messages, model in histories:
+            chat = from_messages(kind, messages, api)
+            chats.append(replace(chat, request_fields={"model": model}) if model else chat)
+        return chats, others
+    exchanges, others = lines.read_exchanges(records, name, api)
+    only = exchanges[0]
+    if exchanges == [HttpExchange(only.request, api=only.api)]:
+        return [from_messages(kind, only.request, api)], others
+    return conversations(kind, map(frameworks.as_sent, exchanges)), others
+
+
+def _parse(text: str, name: str) -> tuple[list[Any], list[str]]:
+    """The values in a file of JSON, JSON Lines or a cassette's YAML, and notes."""
+    start = text.lstrip()[:12].partition("\n")[0]
+    if not start:
+        raise ToolkitError(f"{name} is empty. Check the path, and that the log was flushed.")
+    if not start.startswith(("{", "[")):
+        if _CASSETTE.search(text):
+            return [load_yaml(text, name)], []
+        raise not_understood(
+            f"{name} starts with {start!r}, so it is neither JSON nor a vcrpy cassette. "
+            "Remove whatever is around the JSON, such as a comment or a code fence."
+        )
+    pieces = _BETWEEN_RECORDS.split(text)
+    records = []
+    for number, piece in enumerate(pieces):
+        try:
+            records.append(loads(piece, name))
+        except ToolkitError as error:
+            # The parser counts lines from the start of the piece.
+            above = sum(earlier.count("\n") for earlier in pieces[:number])
+            place = re.search(r"at line (\d+)", str(error))
+            line = above + int(place[1]) if place else above + 1
+            if records and piece is pieces[-1] and "EOF while parsing" in str(error):
+                return records, ["The file's last record is cut short, and was left out."]
+            cause = re.sub(r"at line \d+", f"at line {line}", str(error))
+            raise ToolkitError(f"{cause} Repair it there, or save it again.") from None
+    return records, []
+
+
+def read_text(path: str | Path) -> str:
+    try:
+        with Path(path).expanduser().open("rb") as file:
+            is_too_big = Path(file.name).stat().st_size > MAX_BYTES
+            data = b"" if is_too_big else file.read(MAX_BYTES)
+        # Incremental, so that a file which was cut in the middle of a character still opens.
+        text: str = getincrementaldecoder(json.detect_encoding(data))().decode(data)
+    except OSError as error:
+        raise ToolkitError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
+    except UnicodeError:
+        raise ToolkitError(f"{path} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
+    if is_too_big:
+        raise ToolkitError(f"{path} is over {MAX_BYTES // 10**6} MB. Split it into smaller files.")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def save(chat: "Transcript", path: str | Path) -> None:
-    from toolkit.logs import saved
-
     text = saved.pack(chat)
     loads(text, "The transcript could not be opened again, so it was not saved. It")
     write(path, text)
-
-
-def read(path: str | Path) -> Json | list[Any]:
-    """The saved transcript, request body or message list that a file holds."""
-    try:
-        with Path(path).expanduser().open("rb") as file:
-            too_big = Path(file.name).stat().st_size > MAX_BYTES
-            data = b"" if too_big else file.read(MAX_BYTES)
-        text = data.decode(json.detect_encoding(data))
-    except OSError as error:
-        raise ToolkitError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    except UnicodeDecodeError:
-        raise ToolkitError(f"{path} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
-    if too_big:
-        raise ToolkitError(f"{path} is over {MAX_BYTES // 10**6} MB. Keep one conversation in it.")
-    return parse(text, str(path))
-
-
-def parse(text: str, name: str) -> Json | list[Any]:
-    lines = [(n, line) for n, line in enumerate(StringIO(text, None), 1) if line.strip()]
-    if not lines:
-        raise ToolkitError(f"{name} is empty. Expected {_EXPECTED}.")
-    if not (start := lines[0][1].strip()).startswith(("{", "[")):
-        raise ToolkitError(
-            f"{name} starts with {start[:12]!r}, not with {{ or [. Remove whatever is around the "
-            f"JSON, such as a comment or a code fence. Expected {_EXPECTED}."
-        )
-    try:
-        records = [loads(text, name)]
-    except ToolkitError as error:
-        if not start.endswith(("}", "]")):
-            raise ToolkitError(f"{error} Repair it there, or save it again.") from None
-        records = [loads(line, f"Line {n} of {name}") for n, line in lines]
-    if len(records) == 1 and "format" in as_dict(records[0]) and "version" in records[0]:
-        return dict(records[0])
-    if len(records) == 1 and isinstance(records[0], list):
-        records = records[0]
-    conversation = _conversation([_unwrapped(record) for record in records], name)
-    return _answered(conversation, as_dict(records[-1]).get("response") if records else None)
-
-
-def _unwrapped(record: Any) -> Any:
-    """Logs often wrap a request or a message in a line with a timestamp."""
-    if "role" in as_dict(record):
-        return record
-    inner = (as_dict(record).get(key) for key in ("request", "body", "message"))
-    return next((value for value in inner if _is_request(value) or _is_message(value)), record)
-
-
-def _answered(request: Json | list[Any], response: Any) -> Json | list[Any]:
-    """A response that was logged beside the last request is the last turn."""
-    if isinstance(request, dict) and as_dict(response):
-        wire = detect(request)
-        with suppress(ToolkitError):  # an error body adds no turn
-            return request | {
-                wire.HISTORY: history_of(request, wire) + wire.read_reply(response).messages
-            }
-    return request
-
-
-def _conversation(records: list[Any], name: str) -> Json | list[Any]:
-    whole = [record for record in records if _is_request(record) or isinstance(record, list)]
-    if any(map(_is_message, records)) or not records:
-        return records
-    if not whole:
-        raise ToolkitError(f"{name} holds no messages. Expected {_EXPECTED}.")
-    # Each request repeats the one before it, so the last is the whole conversation.
-    for number, (before, after) in enumerate(pairwise(whole), 2):
-        if not _continues(before, after):
-            raise ToolkitError(
-                f"{name} holds more than one conversation: request {number} does not continue "
-                "the one before it. Keep the lines of one conversation."
-            )
-    last: Json | list[Any] = whole[-1]
-    return last
-
-
-def _continues(before: Json | list[Any], after: Json | list[Any]) -> bool:
-    """By what was said: cache marks move, and a system prompt may hold the time."""
-    wire = detect(after)
-    old, new = (history_of(r, wire) if isinstance(r, dict) else r for r in (before, after))
-    changed = (map(wire.read_message, (a, b)) for a, b in zip(old, new, strict=False) if a != b)
-    return len(old) <= len(new) and all(a == b or a.role == b.role == "system" for a, b in changed)
-
-
-def _is_request(value: Any) -> bool:
-    return isinstance(value, dict) and (
-        "messages" in value or ("input" in value and "type" not in value)
-    )
-
-
-def _is_message(value: Any) -> bool:
-    return (
-        isinstance(value, dict) and ("role" in value or "type" in value) and not _is_request(value)
-    )
 
 
 def write(path: str | Path, text: str) -> None:
