@@ -1,5 +1,6 @@
 """The three wire formats, and the values that they are read into."""
 
+import re
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from itertools import groupby
@@ -16,11 +17,13 @@ WIRES = {wire.API: wire for wire in _MODULES}
 
 _ANTHROPIC_BLOCKS = (
     "tool_use",
-    "tool_result",
     "thinking",
     "redacted_thinking",
     "image",
     "document",
+)
+_RESPONSES_ITEM = re.compile(
+    r"message|reasoning|compaction|item_reference|mcp_\w+|(?!tool_call)\w+_(call|output)"
 )
 _ANTHROPIC_FIELDS = ("system", "thinking", "output_config", "stop_sequences")
 
@@ -37,16 +40,24 @@ def detect(request_or_messages: Json | list[Any]) -> Wire:
     if "input" in request and "messages" not in request:
         return openai_responses
     votes = dict.fromkeys(WIRES, 0)
+    results = dict.fromkeys(WIRES, 0)
     for message in dicts(request.get("messages", request_or_messages)):
+        kind = "" if request or "stop_reason" in message else as_text(message.get("type"))
         parts = [as_text(part.get("type")) for part in dicts(message.get("content"))]
-        votes[openai_chat.API] += "tool_calls" in message or message.get("role") == "tool"
+        votes[openai_chat.API] += "tool_calls" in message
         votes[anthropic.API] += "stop_reason" in message or any(
             part in _ANTHROPIC_BLOCKS for part in parts
         )
-        votes[openai_responses.API] += not request and (
-            ("type" in message and "stop_reason" not in message)
-            or any(part.startswith(("input_text", "input_image", "output_")) for part in parts)
+        votes[openai_responses.API] += is_responses_item(kind) and not kind.endswith("_output")
+        votes[openai_responses.API] += not request and any(
+            part.startswith(("input_text", "input_image", "output_")) for part in parts
         )
+        results[openai_chat.API] += message.get("role") == "tool"
+        results[anthropic.API] += "tool_result" in parts
+        results[openai_responses.API] += kind.endswith("_output")
+    # The service wrote the calls, but a person wrote the results, perhaps in the wrong format.
+    if not any(votes.values()):
+        votes = results
     tools = dicts(request.get("tools"))
     votes[openai_chat.API] += any("function" in tool for tool in tools)
     votes[anthropic.API] += any("input_schema" in tool for tool in tools)
@@ -56,6 +67,10 @@ def detect(request_or_messages: Json | list[Any]) -> Wire:
     votes[anthropic.API] += any(name in request for name in _ANTHROPIC_FIELDS)
     votes[anthropic.API] += as_text(request.get("model")).startswith("claude")
     return WIRES[max(votes, key=votes.__getitem__)]
+
+
+def is_responses_item(kind: str) -> bool:
+    return bool(_RESPONSES_ITEM.fullmatch(kind))
 
 
 def history_of(request: Json, wire: Wire) -> list[Any]:

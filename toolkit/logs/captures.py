@@ -10,20 +10,17 @@ from toolkit.errors import ToolkitError
 from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dicts, loads, plain
 from toolkit.formats.values import SOURCE_HEADER
 from toolkit.guards.keys import remember_headers
+from toolkit.logs import files
 from toolkit.logs.exchanges import HttpExchange, api_at, not_understood
-
-MAX_DEPTH = 200  # as for JSON
-MAX_ALIAS_GROWTH = 10
 
 
 class Capture:
     """The model requests in a cassette or a HAR file. Keys in its headers are hidden meanwhile."""
 
-    def __init__(self, document: Json, name: str, max_bytes: int) -> None:
+    def __init__(self, document: Json, name: str) -> None:
         self.exchanges: list[HttpExchange] = []
         self.others = 0  # requests to anything but the three endpoints
         self._name = name
-        self._max_bytes = max_bytes
         self._decompressed = 0
         for interaction in dicts(document.get("interactions")):
             self._add_interaction(interaction)
@@ -93,9 +90,9 @@ class Capture:
             for chunk in httpx2.Response(200, headers=headers, content=iter([body])).iter_bytes():
                 chunks.append(chunk)
                 self._decompressed += len(chunk)
-                if self._decompressed > self._max_bytes:
+                if self._decompressed > files.MAX_BYTES:
                     raise ToolkitError(
-                        f"{self._name} is over {self._max_bytes // 10**6} MB once it is "
+                        f"{self._name} is over {files.MAX_BYTES // 10**6} MB once it is "
                         "decompressed. Keep fewer requests in it."
                     )
             return b"".join(chunks).decode()
@@ -111,40 +108,3 @@ def _headers(side: Json) -> dict[str, str]:
     given = side.get("headers")
     pairs = as_dict(given).items() or [(h.get("name"), h.get("value")) for h in dicts(given)]
     return {str(name).lower(): str((as_list(value) or [value])[0]) for name, value in pairs}
-
-
-def load_yaml(text: str, name: str) -> Any:
-    """Plain data only: no tag can run code, and no alias can blow the file up."""
-    import yaml
-
-    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # not every build has the fast one
-    anchored: dict[str | None, tuple[int, int]] = {}  # each anchor's size and depth
-    opened: list[tuple[str | None, int]] = []  # each open collection's anchor, and where it began
-    depths = [0]
-    size = 0
-    try:
-        for event in yaml.parse(text, loader):
-            if isinstance(event, yaml.CollectionStartEvent):
-                opened.append((event.anchor, size))
-                depths.append(0)
-                size += 1
-            elif isinstance(event, yaml.CollectionEndEvent):
-                anchor, began = opened.pop()
-                depth = depths.pop() + 1
-                anchored[anchor] = (size - began, depth)
-                depths[-1] = max(depths[-1], depth)
-            elif isinstance(event, yaml.ScalarEvent):
-                anchored[event.anchor] = (len(event.value) + 1, 0)
-                size += len(event.value) + 1
-            elif isinstance(event, yaml.AliasEvent):
-                # An alias to a collection that is still open makes it contain itself.
-                repeated, depth = anchored.get(event.anchor, (0, MAX_DEPTH))
-                size += repeated
-                depths[-1] = max(depths[-1], depth)
-            if len(opened) + depths[-1] > MAX_DEPTH:
-                raise not_understood(f"{name} is nested over {MAX_DEPTH} levels deep.")
-            if size > MAX_ALIAS_GROWTH * len(text):
-                raise not_understood(f"{name} has aliases that repeat it over ten times.")
-        return yaml.load(text, loader)
-    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
-        raise not_understood(f"{name} is not plain YAML: {' '.join(str(error).split())}.") from None

@@ -1,137 +1,34 @@
-"""Opening whatever a file or a list of messages holds, and writing files safely."""
+"""Reading a file's values within the limits on size and nesting, and writing files safely."""
 
 import json
 import re
 from codecs import getincrementaldecoder
-from collections.abc import Iterable
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from uuid import uuid4
 
 from toolkit.errors import ToolkitError
-from toolkit.formats import detect, history, history_of, wire_for
-from toolkit.formats.jsontext import Json, as_dict, dumps, loads, plain
-from toolkit.guards.keys import redact, refresh
-from toolkit.logs import frameworks, lines, saved
-from toolkit.logs.captures import Capture, load_yaml
-from toolkit.logs.exchanges import HttpExchange, not_understood
-from toolkit.logs.sorting import conversations
-
-if TYPE_CHECKING:
-    from toolkit.transcript import Transcript
+from toolkit.formats.jsontext import loads
+from toolkit.guards.keys import redact
+from toolkit.logs.exchanges import not_understood
 
 MAX_BYTES = 256_000_000
+MAX_DEPTH = 200  # as for JSON
+MAX_ALIAS_GROWTH = 10
 
 # Within one JSON value, a comma would stand between these brackets.
 _BETWEEN_RECORDS = re.compile(r"(?<=[}\]])[ \t]*+(?=\n\s*+[{\[])")
 _CASSETTE = re.compile(r"^interactions:", re.MULTILINE)
 
 
-def from_messages(
-    kind: type["Transcript"], given: Iterable[Any] | Json, api: str | None
-) -> "Transcript":
-    if isinstance(given, str | bytes | Path) or not isinstance(given, Iterable):
-        raise ToolkitError(
-            f"Expected a list of messages or a request body, not {type(given).__name__}. "
-            "Use Transcript.load for a file, and json.loads for JSON text."
-        )
-    if not isinstance(given, dict):
-        given = list(map(frameworks.as_data, given))
-    elif isinstance(given.get("messages"), list):
-        given = given | {"messages": list(map(frameworks.as_data, given["messages"]))}
-    elif "messages" not in given and ("input" not in given or "type" in given):
-        raise ToolkitError("That dict has no 'messages' or 'input'. Put one message in a list.")
-    refresh()
-    given = loads(redact(dumps(plain(given)).decode()))
-    wire = wire_for(api) if api else detect(given)
-    if isinstance(given, dict) and not isinstance(given.get(wire.HISTORY), str | list):
-        raise ToolkitError(
-            f"A {wire.TITLE} request holds its history as a list in {wire.HISTORY!r}."
-        )
-    messages = history_of(given, wire) if isinstance(given, dict) else list(given)
-    fields = {name: value for name, value in as_dict(given).items() if name != wire.HISTORY}
-    if frameworks.needs_reading(messages):
-        wire, entries, found, notes = frameworks.read_history(messages, api)
-        return kind(wire.API, tuple(entries), (), found, notes=tuple(notes))
-    return kind(wire.API, tuple(history.entry(wire, m) for m in messages), (), fields)
-
-
-def load(kind: type["Transcript"], path: str | Path, api: str | None) -> "Transcript":
-    chats = load_all(kind, path, api)
-    if len(chats) > 1:
-        raise ToolkitError(
-            f"{path} holds more than one conversation. Transcript.load_all(path) gives all "
-            f"{len(chats)}, and Inspector(Transcript.load_all(path)) lets you choose."
-        )
-    return chats[0]
-
-
-def load_all(kind: type["Transcript"], path: str | Path, api: str | None) -> list["Transcript"]:
-    from toolkit.logs import recordings  # it reads and writes through this module
-
-    name = str(path)
-    records, notes = _parse(read_text(path), name)
-    first = as_dict(records[0])
-    others = 0
-    if first.get("format") == saved.FORMAT:
-        chats = [saved.unpack(kind, as_dict(record), name) for record in records]
-    elif first.get("format") == recordings.FORMAT:
-        chats = conversations(kind, recordings.exchanges(Path(path).expanduser()))
-    elif "interactions" in first or "entries" in as_dict(first.get("log")):
-        capture = Capture(first, name, MAX_BYTES)
-        chats = conversations(kind, capture.exchanges)
-        others = capture.others + len(records) - 1
-    elif len(records) == 1 and _is_history(records[0]):
-        chats = [from_messages(kind, records[0], api)]
-    else:
-        if len(records) == 1 and isinstance(records[0], list):
-            records = records[0]
-        if spans := frameworks.find_spans(records):
-            exchanges, rewritten = frameworks.read_spans(spans, name)
-            chats = conversations(kind, exchanges)
-            notes += rewritten
-        else:
-            chats, others = _from_lines(kind, records, name, api)
-    if not chats:
-        raise not_understood(f"{name} holds no messages or requests that can be read here.")
-    if others:
-        notes.append(f"Records that are no request, reply or message were left out: {others}.")
-    return [replace(chat, notes=(*chat.notes, *notes)) for chat in chats]
-
-
-def _is_history(record: Any) -> bool:
-    """A list of messages is taken as it stands, with any stray item that a service would refuse."""
-    return isinstance(record, list) and (
-        not record or any(frameworks.is_message(m) or "parts" in as_dict(m) for m in record)
-    )
-
-
-def _from_lines(
-    kind: type["Transcript"], records: list[Any], name: str, api: str | None
-) -> tuple[list["Transcript"], int]:
-    if not any(map(lines.find_request, records)):
-        histories, others = lines.read_histories(records, name)
-        chats = []
-        for messages, model in histories:
-            chat = from_messages(kind, messages, api)
-            chats.append(replace(chat, request_fields={"model": model}) if model else chat)
-        return chats, others
-    exchanges, others = lines.read_exchanges(records, name, api)
-    only = exchanges[0]
-    if exchanges == [HttpExchange(only.request, api=only.api)]:
-        return [from_messages(kind, only.request, api)], others
-    return conversations(kind, map(frameworks.as_sent, exchanges)), others
-
-
-def _parse(text: str, name: str) -> tuple[list[Any], list[str]]:
+def parse(text: str, name: str) -> tuple[list[Any], list[str]]:
     """The values in a file of JSON, JSON Lines or a cassette's YAML, and notes."""
     start = text.lstrip()[:12].partition("\n")[0]
     if not start:
         raise ToolkitError(f"{name} is empty. Check the path, and that the log was flushed.")
     if not start.startswith(("{", "[")):
         if _CASSETTE.search(text):
-            return [load_yaml(text, name)], []
+            return [_load_yaml(text, name)], []
         raise not_understood(
             f"{name} starts with {start!r}, so it is neither JSON nor a vcrpy cassette. "
             "Remove whatever is around the JSON, such as a comment or a code fence."
@@ -169,10 +66,41 @@ def read_text(path: str | Path) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def save(chat: "Transcript", path: str | Path) -> None:
-    text = saved.pack(chat)
-    loads(text, "The transcript could not be opened again, so it was not saved. It")
-    write(path, text)
+def _load_yaml(text: str, name: str) -> Any:
+    """Plain data only: no tag can run code, and no alias can blow the file up."""
+    import yaml
+
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)  # not every build has the fast one
+    anchored: dict[str | None, tuple[int, int]] = {}  # each anchor's size and depth
+    opened: list[tuple[str | None, int]] = []  # each open collection's anchor, and where it began
+    depths = [0]
+    size = 0
+    try:
+        for event in yaml.parse(text, loader):
+            if isinstance(event, yaml.CollectionStartEvent):
+                opened.append((event.anchor, size))
+                depths.append(0)
+                size += 1
+            elif isinstance(event, yaml.CollectionEndEvent):
+                anchor, began = opened.pop()
+                depth = depths.pop() + 1
+                anchored[anchor] = (size - began, depth)
+                depths[-1] = max(depths[-1], depth)
+            elif isinstance(event, yaml.ScalarEvent):
+                anchored[event.anchor] = (len(event.value) + 1, 0)
+                size += len(event.value) + 1
+            elif isinstance(event, yaml.AliasEvent):
+                # An alias to a collection that is still open makes it contain itself.
+                repeated, depth = anchored.get(event.anchor, (0, MAX_DEPTH))
+                size += repeated
+                depths[-1] = max(depths[-1], depth)
+            if len(opened) + depths[-1] > MAX_DEPTH:
+                raise not_understood(f"{name} is nested over {MAX_DEPTH} levels deep.")
+            if size > MAX_ALIAS_GROWTH * len(text):
+                raise not_understood(f"{name} has aliases that repeat it over ten times.")
+        return yaml.load(text, loader)
+    except (yaml.YAMLError, ValueError, LookupError, AttributeError) as error:
+        raise not_understood(f"{name} is not plain YAML: {' '.join(str(error).split())}.") from None
 
 
 def write(path: str | Path, text: str) -> None:

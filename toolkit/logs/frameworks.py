@@ -1,13 +1,12 @@
 """LangChain's messages, and OpenTelemetry's GenAI messages and spans, without importing either."""
 
-import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from toolkit.formats import history, openai_chat, wire_for
+from toolkit.formats import history, is_responses_item, openai_chat, wire_for
 from toolkit.formats.base import Wire, read_arguments, read_content, read_role, read_tool
 from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dicts, loads
 from toolkit.formats.values import Call, Ending, Entry, Result, Role, Turn
@@ -37,9 +36,6 @@ _ENDINGS: dict[str, Ending] = {
     "content_filter": "refused",
     "refusal": "refused",
 }
-_RESPONSES_ITEM = re.compile(
-    r"message|reasoning|compaction|item_reference|mcp_\w+|(?!tool_call)\w+_(call|output)"
-)
 # Other libraries' words for calls and results. Read as text, they would hide every call.
 _FOREIGN_MESSAGE = {"parts", "blocks", "items", "toolCalls", "toolInvocations", "function_calls"}
 _FOREIGN_PART = {"toolUse", "toolResult", "functionCall", "functionResponse", "toolCallId"}
@@ -49,7 +45,7 @@ _SPAN_OPTIONS = ("model", "max_tokens", "temperature", "top_p")
 def is_message(value: Any) -> bool:
     """Whether it is one message, of a service or of a framework that is read here."""
     kind = as_text(as_dict(value).get("type"))
-    is_item = _RESPONSES_ITEM.fullmatch(kind) and "message" not in value
+    is_item = is_responses_item(kind) and "message" not in value
     return bool("role" in as_dict(value) or is_item or _langchain_fields(value))
 
 
@@ -205,7 +201,9 @@ def find_spans(records: list[Any]) -> list[Json]:
     spans = dicts(records)
     for record in dicts(records):
         for resource in dicts(record.get("resourceSpans")):
-            spans += [s for one in dicts(resource.get("scopeSpans")) for s in dicts(one.get("spans"))]
+            spans += [
+                s for one in dicts(resource.get("scopeSpans")) for s in dicts(one.get("spans"))
+            ]
     spans.sort(key=lambda span: as_text(span.get("start_time") or span.get("startTimeUnixNano")))
     found = [_attributes(span.get("attributes")) for span in spans]
     return [span for span in found if any(name.startswith("gen_ai.") for name in span)]
