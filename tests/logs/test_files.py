@@ -6,7 +6,6 @@ import pytest
 from helpers import APIS, assert_sendable, every_api, play
 
 from toolkit import Model, Registry, ToolkitError, Transcript, check, run, sim
-from toolkit.inspector.edits import edit_arguments, edit_result
 from toolkit.logs import files
 
 
@@ -116,13 +115,13 @@ def test_a_logged_response_is_the_last_turn(api):
     [
         (b"", "empty"),
         (b'[{"role": "user", "content": "a"', "line 1 column"),
-        (b'{"role": "user", "content": "a"}\n{"role": ', "Line 2"),
+        (b'{"role": "user", "content": "a"}\n{"role": }\n{}', "line 2 column 10"),
         (b'[{"role": "user", "content": "\xe5"}]', "UTF-8"),
         (b'{"a": 1}', "no messages"),
         (b"```json\n[]\n```", "starts with '```json'"),
         (b"[" * 100_000, "200 levels"),
         (b'{"input": "a"}\n{"input": "b"}', "more than one conversation"),
-        (b'{"format": "tool-calling-lab/transcript", "version": 2}', "Upgrade"),
+        (b'{"format": "tool-calling-lab/transcript", "version": 3}', "Upgrade"),
         (b'{"format": "tool-calling-lab/transcript", "version": 1}', "damaged"),
         (None, "Cannot read"),
     ],
@@ -193,20 +192,6 @@ def test_conversion_says_what_it_left_and_repairs_ids():
     assert "'reasoning_content' (2 times)" in chat.notes[1]
     assert "image_url" in repr(chat)
     assert chat.to("openai-chat").calls[0].arguments == '{"sku'
-
-
-@every_api
-def test_edits_make_a_branch(api):
-    chat = play(api, TOOLS, CALLS, "Done.")
-    model, changed = Model(api, script=[CALLS, "Other."]), chat.calls[1].id
-    failed = run(model, TOOLS, edit_result(chat, changed, "Down.", is_error=True))
-    assert [r.content for r in failed.results[:2]] == [chat.results[0].content, "Error: Down."]
-    other = run(model, TOOLS, edit_arguments(chat, changed, '{"sku": "A1"}'))
-    assert {r.call_id: r.content for r in other.results}[changed] == chat.results[0].content
-    for branch in (failed, other):
-        assert_sendable(branch)
-        assert (branch.answer, branch.exchanges[0].reply) == ("Other.", chat.exchanges[0].reply)
-    assert chat.results[1].content == "четыре"
 
 
 @pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])

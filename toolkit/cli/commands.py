@@ -11,7 +11,6 @@ from toolkit import Transcript, doctor, rules
 from toolkit.cli import folders
 from toolkit.errors import ToolkitError
 from toolkit.formats import WIRES
-from toolkit.logs import files, saved
 
 FINE, FOUND_A_FAULT, COULD_NOT_RUN = 0, 1, 2
 
@@ -64,13 +63,10 @@ def _folder(text: str) -> Path:
 
 
 def _check(given: Namespace) -> int:
-    document = files.read(given.file)
-    subject = (
-        saved.unpack(Transcript, document, given.file) if saved.is_saved(document) else document
-    )
     problems = rules.Problems(
         replace(p, path=_visible(p.path), message=_visible(p.message), fix=_visible(p.fix))
-        for p in rules.check(subject, given.api)
+        for chat in Transcript.load_all(given.file, given.api)
+        for p in rules.check(chat)
     )
     print(problems)
     return FOUND_A_FAULT if any(p.severity == "error" for p in problems) else FINE

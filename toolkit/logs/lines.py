@@ -3,12 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from toolkit.errors import ToolkitError
 from toolkit.formats import WIRES, detect
 from toolkit.formats.base import Wire
-from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, is_object, loads
+from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, loads
 from toolkit.logs.exchanges import HttpExchange, api_at, is_stream, not_understood
 from toolkit.logs.frameworks import is_message
 
@@ -152,8 +154,9 @@ def _wire_of(reply: Any) -> Wire | None:
 
 def _find(value: Any, is_wanted: Callable[[Json], object], depth: int = 2) -> Json | None:
     """Logs wrap what they hold, under any name, and sometimes as JSON text."""
-    if isinstance(value, str) and is_object(value):
-        value = loads(value)
+    if isinstance(value, str) and value.startswith("{"):
+        with suppress(ToolkitError):
+            value = loads(value)
     if not isinstance(value, dict):
         return None
     if is_wanted(value):

@@ -76,7 +76,7 @@ def pack(chat: "Transcript") -> str:
         reply = exchange.reply
         said = messages[exchange.sent : exchange.sent + exchange.added]
         holder, key = _output_place(chat.wire, reply if said else None)
-        is_shared = bool(holder) and holder.get(key) == _output(chat.wire, said)
+        is_shared = bool(holder) and dumps(holder.get(key)) == dumps(_output(chat.wire, said))
         if is_shared:
             holder[key] = None
         exchanges.append(
