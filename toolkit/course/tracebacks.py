@@ -10,7 +10,7 @@ from toolkit.course.cases import Wrong
 from toolkit.errors import ToolkitError
 
 _MOST_FRAMES = 3
-_FULL = "To see the full traceback, run %tb in a new cell."
+_FULL = "%tb shows the full traceback."
 
 
 def install() -> None:
@@ -45,5 +45,7 @@ def _next_step(error: BaseException) -> str:
     if isinstance(error, ToolkitError):  # Its message has the next step.
         return _FULL
     if isinstance(error, NameError):
-        return "Unless it is misspelt, a cell has not run: choose Run > Run All Above Selected Cell."
-    return f"Fix that line, or undo your change above and run the cells from there. {_FULL}"
+        return (
+            "Misspelt? If not, a cell has not run: choose Run > Run All Above Selected Cell."
+        )
+    return f"Fix that line, or undo your change above and run from there. {_FULL}"
