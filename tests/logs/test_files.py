@@ -3,7 +3,7 @@ import os
 from pathlib import Path
 
 import pytest
-from helpers import APIS, assert_sendable, every_api, play
+from helpers import APIS, assert_sendable, every_api
 
 from toolkit import Model, Registry, ToolkitError, Transcript, check, run, sim
 from toolkit.logs import files
