@@ -1,14 +1,10 @@
 """Write docs/rules.md from the catalogue of rules and the table of models."""
 
-# ruff: noqa: E501  (Markdown table rows cannot be wrapped)
-
-import re
 from pathlib import Path
 
 from toolkit.formats import WIRES
 from toolkit.rules import models
-from toolkit.rules.model_checks import FEATURES
-from toolkit.rules.problems import catalog, entry
+from toolkit.rules.problems import CATALOG, entry
 
 PAGE = """\
 # What the services refuse
@@ -30,51 +26,43 @@ assert (problem.severity, problem.rule, problem.path) == ("error", "orphan-resul
 print(problem.message, problem.fix)
 ```
 
-`check(request_or_messages, api=None)` takes a request body, a list of messages (dicts or SDK
-objects) or a transcript. A list or a transcript gets only the rules about history. A partial
-request gets the rules for the fields that it has. The result is a list that displays as a report.
+`check(request_or_messages, api=None)` takes a request body or part of one, a list of messages
+(dicts or SDK objects) or a transcript, and applies the rules for the fields that it is given.
 
 **No rule was checked against a live service.** The evidence is recorded traffic up to August 2026,
 public bug reports, the providers' documentation and the types of openai 3.77 and anthropic 2.25,
-all as read on **{checked}**. The rules describe the official hosts; a compatible server may take
-more or less, and the kit never blocks a request to one.
+as of **{checked}**. `toolkit/rules/data/catalog.toml` cites it for each rule. A compatible server
+may take more or less, and the kit never blocks a request to one.
 
 ## Rules
 
-| Level | `check` | The simulator |
-|---|---|---|
-| error | An error | Refuses |
-| simulator | A warning: the rule is newer than the recordings, or rests on the SDK's list | Refuses |
-| warning | A warning: unconfirmed, or the request does not show enough | Answers |
-
-In the evidence, "recorded" is the traffic described under [Figures](#figures), and
-`owner/repo#1` is a report on GitHub. The services change their wording, so match on `.rule`.
-[Strict mode](strict-mode.md) has the two subsets of JSON Schema.
+C is Chat Completions, R Responses and M Messages. A bare letter is an error. `?` marks a warning:
+the rule is unconfirmed, or the request does not show enough. `!` marks a warning that the simulator
+refuses: the rule is newer than the recordings, or rests on the SDK's list. The services change
+their wording, so match on `.rule`.
 
 {rules}
 
 ## Models
 
-A dated snapshot counts as its model. A model that is not listed has no model rules. What is
-marked (?) is unconfirmed, and only a warning. On OpenAI, `top_p` and `logprobs` are refused only
-while the model reasons.
+A dated snapshot counts as its model, and so does a reseller's spelling, such as `openai.gpt-6-luna`
+or `anthropic/claude-haiku-5.5`. An unlisted model has no model rules. OpenAI refuses function
+tools on Chat Completions (`chat tools`), `temperature`, `top_p` and `logprobs` only while the
+model reasons.
 
 {models}
 
-### Shutdowns
+Thinking is bound to its conversation on {bound}. On {bound_if_new}, that holds for accounts made
+since 2026-08-31: `check` warns, and the simulator refuses.
 
-A shutdown is a warning, and the simulator still answers. `check` compares with {checked}, not with
-today's date, so that saved notebook output stays the same. Claude models that the SDK no longer
-lists (3.x and earlier, Opus 4 and 4.1, Sonnet 4 and 4.5) count as retired.
-
-{shutdowns}
+Shutdown dates are in `toolkit/rules/data/models.toml`. `check` compares them with {checked}, so
+that saved notebook output stays the same.
 
 ## Figures
 
-Measured on 1,456 exchanges with api.openai.com and api.anthropic.com, and on 1,097 tool schemas,
-from the test recordings of open-source projects and from BFCL. The rules were written with these
-recordings at hand, so the figures are not held-out results. The recordings are not part of this
-repository; with their folder in `TOOLKIT_TRAFFIC`, this prints the counts:
+Measured on 1,456 exchanges with the two services and 1,097 tool schemas, from open-source
+projects' test recordings and BFCL. The rules were written with these at hand, so the figures are
+not held-out. With the recordings' folder, which this repository lacks, in `TOOLKIT_TRAFFIC`:
 
 ```sh
 pytest tests/rules/test_rules_on_traffic.py -s
@@ -82,22 +70,18 @@ pytest tests/rules/test_rules_on_traffic.py -s
 
 | Input | Count | Outcome |
 |---|--:|---|
-| Accepted requests | 1,358 | No error on any, with the format named or detected |
-| The same, broken on purpose in 34 ways against 31 rules | 13,685 | All caught, each by the rule that it breaks |
-| Refused requests | 98 | 66 errors and 1 warning; the rest are below |
-| Schemas from accepted requests | 197 | No fault in any; 196 have a strict form for each provider |
-| BFCL schemas, with types such as `dict` | 900 | All refused, with the place and the right spelling |
+| Accepted requests | 1,358 | No error, with the format named or detected |
+| The same, broken in 34 ways against 31 rules | 13,685 | All caught by the right rule |
+| Refused requests | 98 | 66 errors and 1 warning |
+| Schemas from accepted requests | 197 | No fault; 196 have both strict forms |
+| BFCL schemas, with types such as `dict` | 900 | All refused, with the right spelling |
 
-The refusals that `check` does not report as errors:
-
-| Count | Refusal | Why |
-|--:|---|---|
-| 1 | A `system` message in the history, on claude-opus-4-8 | The same model is recorded as accepting one, so it is a warning |
-| 17 | Unknown model | A new model looks the same as a misspelt one |
-| 11 | Unsupported or malformed file | Media is not checked |
-| 2 | The token limit was too low to finish | Depends on the reply |
-| 1 | Unknown `previous_response_id` | Depends on the server's state |
+The warning is a `system` message on claude-opus-4-8, which is also recorded as accepting one.
+`check` cannot know the other refusals: 17 unknown models, 11 bad files, 2 token limits too low to
+finish and 1 unknown `previous_response_id`.
 """
+LETTERS = {"openai-chat": "C", "openai-responses": "R", "anthropic": "M"}
+MARKS = {"error": "", "warning": "?", "simulator": "!"}
 
 
 def table(head: list[str], rows: list[list[str]]) -> str:
@@ -105,43 +89,34 @@ def table(head: list[str], rows: list[list[str]]) -> str:
     return "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
 
 
-def linked(evidence: str) -> str:
-    link = r"[\1#\2](https://github.com/\1/issues/\2)"
-    return re.sub(r"([\w.-]+/[\w.-]+)#(\d+)", link, evidence)
-
-
-def rule_rows() -> list[list[str]]:
-    return [
-        [
-            f"`{name}`",
-            rule["when"],
-            *((entry(name, wire) or {}).get("level", "–") for wire in WIRES.values()),
-            linked(rule["evidence"]),
-        ]
-        for name, rule in catalog().items()
-    ]
+def formats(name: str) -> str:
+    rules = {letter: entry(name, WIRES[api]) for api, letter in LETTERS.items()}
+    return " ".join(letter + MARKS[rule["level"]] for letter, rule in rules.items() if rule)
 
 
 def model_rows() -> list[list[str]]:
-    rows = []
-    for names, traits in models.MODELS.items():
-        refused = [
-            FEATURES[name.removesuffix("?")].what + " (?)" * name.endswith("?")
-            for name in traits.refuses
+    return [
+        [
+            ", ".join(traits.names),
+            traits.reasons,
+            ", ".join([*traits.refuses, *(f"{name}?" for name in traits.may_refuse)]),
         ]
-        listed = "; ".join(refused).replace("'", "`").replace('"', "`")
-        rows.append([", ".join(names.split()), traits.reasons, listed, traits.binds_thinking])
-    return rows
+        for traits in (models.Traits(**row) for row in models.FACTS["models"])
+    ]
+
+
+def binding(when: str) -> str:
+    return ", ".join(name for name, one in models.MODELS.items() if one.binds_thinking == when)
 
 
 def page() -> str:
-    titles = [wire.TITLE for wire in WIRES.values()]
-    shutdowns = [[day, ", ".join(names.split())] for day, names in models.SHUTDOWNS.items()]
+    rules = [[f"`{name}`", rule["when"], formats(name)] for name, rule in CATALOG.items()]
     return PAGE.format(
-        checked=models.CHECKED,
-        rules=table(["Rule", "Applies when", *titles, "Evidence"], rule_rows()),
-        models=table(["Models", "Reasons", "Refuses", "Binds thinking"], model_rows()),
-        shutdowns=table(["Date", "Models"], shutdowns),
+        checked=models.FACTS["checked"],
+        rules=table(["Rule", "Applies when", "Formats"], rules),
+        models=table(["Models", "Reasons", "Refuses"], model_rows()),
+        bound=binding("yes"),
+        bound_if_new=binding("on new accounts"),
     )
 
 

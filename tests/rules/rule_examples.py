@@ -9,6 +9,15 @@ from toolkit.rules import check
 CHAT, RESPONSES, ANTHROPIC = APIS = ("openai-chat", "openai-responses", "anthropic")
 MODELS = {CHAT: "gpt-6-luna", RESPONSES: "gpt-6-luna", ANTHROPIC: "claude-haiku-5-5"}
 EXTRAS = {CHAT: {"reasoning_effort": "none"}, RESPONSES: {}, ANTHROPIC: {"max_tokens": 100}}
+CACHED, DEFERRED = {"cache_control": {"type": "ephemeral"}}, {"defer_loading": True}
+PICTURES = {
+    CHAT: {"type": "image_url", "image_url": {"url": "data:image/png;base64,AAAA"}},
+    RESPONSES: {"type": "input_image", "image_url": "data:image/png;base64,AAAA"},
+    ANTHROPIC: {
+        "type": "image",
+        "source": {"type": "base64", "media_type": "image/png", "data": "AAAA"},
+    },
+}
 
 
 def closed(**properties):

@@ -1,4 +1,5 @@
 import random
+import re
 from datetime import date
 from types import SimpleNamespace
 from typing import get_args
@@ -11,7 +12,7 @@ from toolkit import sim
 from toolkit.errors import ToolkitError
 from toolkit.formats import WIRES
 from toolkit.rules import check, error_body, models, reasons, refusal, request_defaults, stamps
-from toolkit.rules.parameters import PARAMETERS
+from toolkit.rules.request import PARAMETERS
 
 every_api = pytest.mark.parametrize("api", APIS)
 
@@ -153,7 +154,7 @@ def test_an_unknown_model_has_no_model_rules(model):
     assert (request_defaults(CHAT, model), models.retirement(model)) == ({}, None)
 
 
-@pytest.mark.parametrize("model", " ".join(models.MODELS).split())
+@pytest.mark.parametrize("model", models.MODELS)
 def test_the_defaults_make_tools_work_on_every_model_that_can_take_them(model):
     api = ANTHROPIC if model.startswith("claude") else CHAT
     body = {"model": model, "tools": [tool(api)]} | request_defaults(api, model)
@@ -178,7 +179,7 @@ def test_retirement_dates():
     assert models.retirement("gpt-4o-2024-08-06") == date(2027, 1, 14)
     assert models.retirement("gpt-4o-2024-05-13") == date(2026, 10, 23)
     assert models.retirement("claude-opus-4-5-20251101") == date(2027, 1, 22)
-    assert models.retirement("claude-3-haiku-20240307") <= models.CHECKED
+    assert models.retirement("claude-3-haiku-20240307") <= models.FACTS["checked"]
     (problem,) = check(request(ANTHROPIC, model="claude-3-sonnet-20240229"))
     assert "is retired" in problem.message and "TOOLKIT_ANTHROPIC_MODEL" in problem.fix
 
@@ -195,9 +196,14 @@ def test_the_tables_keep_up_with_the_installed_sdks():
         ANTHROPIC: message_create_params.MessageCreateParamsStreaming,
     }
     for api, params in listed.items():
-        assert params.__annotations__.keys() <= PARAMETERS[api]
+        assert params.__annotations__.keys() <= {
+            *PARAMETERS[api]["known"],
+            *PARAMETERS[api]["sdk_options"],
+        }
     current = get_args(get_args(Model)[0])
-    assert current and not any(models.DELISTED.fullmatch(models.family(m)) for m in current)
+    assert current and not any(
+        re.fullmatch(models.FACTS["delisted"], models.family(m)) for m in current
+    )
 
 
 def with_thinking(model="claude-sonnet-5-6"):

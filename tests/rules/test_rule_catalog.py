@@ -4,11 +4,23 @@ import runpy
 from pathlib import Path
 
 import pytest
-from rule_examples import ANTHROPIC, APIS, CHAT, RESPONSES, closed, request, tool
+from rule_examples import (
+    ANTHROPIC,
+    APIS,
+    CACHED,
+    CHAT,
+    DEFERRED,
+    PICTURES,
+    RESPONSES,
+    closed,
+    history,
+    request,
+    tool,
+)
 
 from toolkit.formats import WIRES
 from toolkit.rules import check, refusal, stamps
-from toolkit.rules.problems import catalog, entry
+from toolkit.rules.problems import CATALOG, entry
 
 ROOT = Path(__file__).parents[2]
 TEXT = {"type": "string"}
@@ -52,6 +64,12 @@ def thinking_round(path, value):
     return edited(body, path, value)
 
 
+def foreign_result(api):
+    body = request(api, "U", "A c1")
+    body[WIRES[api].HISTORY] += history(ANTHROPIC if api == CHAT else CHAT, "R c1")
+    return body
+
+
 def json_mode(api):
     mode = {"type": "json_object"}
     return request(
@@ -83,7 +101,11 @@ EXAMPLES = {
     ),
     "duplicate-call-id": (steps("U", "A c1 c1", "R c1"), "ids must be unique"),
     "reused-call-id": (
-        lambda api: edited(request(api, *ROUND, "A c1", "R c1"), "messages.3.content.0.name", "b"),
+        lambda api: edited(
+            request(api, *ROUND, "A c1", "R c1"),
+            "input.3.name" if api == RESPONSES else "messages.3.content.0.name",
+            "b",
+        ),
         "",
     ),
     "text-before-result": (steps("U", "A c1", "U", "R c1"), ""),
@@ -140,7 +162,10 @@ EXAMPLES = {
         ),
         "",
     ),
-    "media-in-result": (in_round([{"type": "image_url"}], {CHAT: "messages.2.content"}), ""),
+    "media-in-result": (
+        in_round([PICTURES[CHAT]], {CHAT: "messages.2.content"}),
+        "Image URLs are only allowed",
+    ),
     "missing-field": (
         lambda api: request(api, tools=[tool(RESPONSES if api == CHAT else CHAT)]),
         "Missing required parameter|Field required",
@@ -223,12 +248,49 @@ EXAMPLES = {
     ),
     "prefill": (steps("U", "A"), "does not support assistant message prefill"),
     "system-message": (steps("U", "S", model="claude-haiku-4-5"), "role 'system' is not supported"),
+    "foreign-result": (foreign_result, ""),
+    "dumped-item": (lambda api: edited(reasoning_round(range(4)), "input.1.status", None), ""),
+    "broken-arguments": (
+        in_round(
+            '{"sku": "A',
+            {CHAT: "messages.1.tool_calls.0.function.arguments", RESPONSES: "input.1.arguments"},
+        ),
+        "",
+    ),
+    "too-many-breakpoints": (
+        steps(system=[{"type": "text", "text": word} | CACHED for word in "abcde"]),
+        "A maximum of 4 blocks",
+    ),
+    "missing-container": (
+        in_round(
+            {"type": "code_execution_20260120", "tool_id": "s1"},
+            {ANTHROPIC: "messages.1.content.0.caller"},
+        ),
+        "container_id is required",
+    ),
+    "cached-deferred-tool": (
+        lambda api: request(api, tools=[tool(api), tool(api, name="b") | DEFERRED | CACHED]),
+        "cannot use prompt caching",
+    ),
+    "all-tools-deferred": (
+        lambda api: request(api, tools=[tool(api) | DEFERRED]),
+        "cannot be deferred",
+    ),
+    "deferred-without-search": (
+        lambda api: request(api, tools=[tool(api) | DEFERRED]),
+        "require tools.tool_search",
+    ),
+    "invalid-example": (
+        lambda api: request(api, tools=[tool(api) | {"input_examples": [{"sku": 1}]}]),
+        "",
+    ),
+    "property-key": (with_schema(closed(**{"where[port]": TEXT})), ""),
     "retired-model": (steps(model="gpt-4-32k"), ""),
 }
 
 
 @pytest.mark.parametrize(
-    ("rule", "api"), [(rule, api) for rule in catalog() for api in APIS if entry(rule, WIRES[api])]
+    ("rule", "api"), [(rule, api) for rule in CATALOG for api in APIS if entry(rule, WIRES[api])]
 )
 def test_each_rule_is_found_and_refused_at_its_level(rule, api):
     build, fragments = EXAMPLES[rule]
@@ -283,4 +345,4 @@ def test_the_page_of_rules_is_current():
     page = runpy.run_path(str(ROOT / "scripts" / "rules_page.py"))["page"]()
     saved = (ROOT / "docs" / "rules.md").read_text(encoding="utf-8")
     assert saved == page, "Run: python scripts/rules_page.py"
-    assert all(f"`{rule}`" in page for rule in catalog())
+    assert all(f"`{rule}`" in page for rule in CATALOG)

@@ -9,9 +9,9 @@ from toolkit.rules.models import retirement as retirement
 
 if TYPE_CHECKING:
     from toolkit.rules.explain import explain_strict as explain_strict
-    from toolkit.rules.nulls import drop_strict_nulls as drop_strict_nulls
     from toolkit.rules.problems import Problem as Problem
     from toolkit.rules.problems import Problems as Problems
+    from toolkit.rules.schemas import drop_strict_nulls as drop_strict_nulls
     from toolkit.rules.schemas import schema_faults as schema_faults
     from toolkit.rules.strict import make_strict as make_strict
     from toolkit.rules.verdicts import check as check
@@ -23,7 +23,7 @@ _MODULES = {
     "Problem": "problems",
     "Problems": "problems",
     "check": "verdicts",
-    "drop_strict_nulls": "nulls",
+    "drop_strict_nulls": "schemas",
     "error_body": "verdicts",
     "explain_strict": "explain",
     "make_strict": "strict",

@@ -2,26 +2,25 @@
 
 import json
 from dataclasses import dataclass, field
-from html import escape
-from textwrap import indent
 from typing import Any
 
 from toolkit.errors import ToolkitError
 from toolkit.formats import WIRES
 from toolkit.formats.base import Wire, read_tool
-from toolkit.formats.jsontext import Json, dumps, plain
-from toolkit.rules.problems import Problems, described, html_card, html_page, html_text
-from toolkit.rules.schema_checks import judge
-from toolkit.rules.strict import Change, Conversion
+from toolkit.formats.jsontext import Json, plain
+from toolkit.rules.problems import Problems, visible
+from toolkit.rules.strict import Change, Conversion, strict_problems
 from toolkit.settings import PROVIDERS
+from toolkit.templates import render
 
-_HEADLINES = {"error": "refuses", "warning": "may refuse", "none": "accepts"}
+_VERBS = {"error": "refuses", "warning": "may refuse", "good": "accepts"}
 
 
-@dataclass(frozen=True)
+@dataclass
 class Outcome:
     """One provider's part. `schema` is None, and `error` says why, if there is no strict form."""
 
+    provider: str
     problems: Problems
     schema: Json | None = None
     changes: list[Change] = field(default_factory=list)
@@ -31,24 +30,27 @@ class Outcome:
     def checked_locally(self) -> list[str]:
         return [f"{change.path}: {change.local}" for change in self.changes if change.local]
 
-    def sections(self) -> dict[str, list[str]]:
-        refused, doubtful = (
-            [f"{p.path or '(root)'}: {p.message}" for p in self.problems if p.severity == severity]
-            for severity in ("error", "warning")
-        )
-        changed = [f"{change.path}: {change.what}, as {change.why}." for change in self.changes]
-        told = {
-            "Refused as it stands": refused,
-            "May be refused": doubtful,
-            "No strict form": [self.error] if self.error else [],
-            "What the conversion changes": changed,
-            "Now checked only locally": self.checked_locally,
-        }
-        return {heading: lines for heading, lines in told.items() if lines}
+    @property
+    def tone(self) -> str:
+        return self.problems[0].severity if self.problems else "good"
 
     @property
-    def worst(self) -> str:
-        return self.problems[0].severity if self.problems else "none"
+    def headline(self) -> str:
+        return f"{self.provider} {_VERBS[self.tone]}"
+
+    @property
+    def schema_text(self) -> str:
+        return json.dumps(self.schema, indent=2, ensure_ascii=False)
+
+    def sections(self) -> dict[str, list[str]]:
+        told: dict[str, list[str]] = {"Refused as it stands": [], "May be refused": []}
+        for problem in self.problems:
+            heading = "Refused as it stands" if problem.severity == "error" else "May be refused"
+            told[heading].append(f"{problem.path or '(root)'}: {problem.message}")
+        told["No strict form"] = [self.error] if self.error else []
+        told["What the conversion changes"] = list(map(str, self.changes))
+        told["Now checked only locally"] = self.checked_locally
+        return {heading: lines for heading, lines in told.items() if lines}
 
 
 class Explanation(dict[str, Outcome]):
@@ -56,21 +58,20 @@ class Explanation(dict[str, Outcome]):
 
     def __repr__(self) -> str:
         parts = []
-        for provider, outcome in self.items():
+        for outcome in self.values():
             sections = outcome.sections()
             if outcome.schema:
-                sections["Strict schema"] = [_pretty(outcome.schema)]
-            parts.append(f"{PROVIDERS[provider].title} {_HEADLINES[outcome.worst]} it")
+                sections["Strict schema"] = outcome.schema_text.split("\n")
+            parts.append(f"{outcome.headline} it")
             for title, lines in sections.items():
-                parts += [f"  {title}", *(indent(line, "    ") for line in lines)]
+                parts += [f"  {title}", *(f"    {visible(line)}" for line in lines)]
         return "\n".join(parts)
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(repr(self))
 
     def _repr_html_(self) -> str:
-        columns = "".join(_html_column(PROVIDERS[name].title, part) for name, part in self.items())
-        return html_page(f'<div style="display:flex;flex-wrap:wrap">{columns}</div>')
+        return render("rules/templates/explanation.html", outcomes=self.values())
 
 
 def explain_strict(schema_or_tool: Any) -> Explanation:
@@ -88,28 +89,9 @@ def explain_strict(schema_or_tool: Any) -> Explanation:
 
 
 def _outcome(schema: Json, wire: Wire) -> Outcome:
-    findings = judge(dumps(schema), wire.PROVIDER, True, True).findings
-    problems = Problems(problem for problem, _ in described(findings, wire))
+    title, problems = PROVIDERS[wire.PROVIDER].title, Problems(strict_problems(schema, wire))
     try:
         conversion = Conversion(schema, wire)
     except ToolkitError as error:
-        return Outcome(problems, error=str(error))
-    return Outcome(problems, conversion.schema, list(dict.fromkeys(conversion.changes)))
-
-
-def _pretty(schema: Json) -> str:
-    return json.dumps(schema, indent=2, ensure_ascii=False)
-
-
-def _html_column(title: str, outcome: Outcome) -> str:
-    worst = outcome.worst
-    body = html_card(worst, f"<b>{title}</b> {_HEADLINES[worst]} this schema in strict mode.")
-    for heading, lines in outcome.sections().items():
-        items = "".join(f"<li>{html_text(line)}</li>" for line in lines)
-        body += f'<div style="margin-top:8px"><b>{heading}</b></div><ul>{items}</ul>'
-    if outcome.schema:
-        body += (
-            "<details><summary>Strict schema</summary>"
-            f'<pre style="white-space:pre-wrap">{escape(_pretty(outcome.schema))}</pre></details>'
-        )
-    return f'<div style="flex:1 1 22em;margin:0 12px 12px 0">{body}</div>'
+        return Outcome(title, problems, error=str(error))
+    return Outcome(title, problems, conversion.schema, list(dict.fromkeys(conversion.changes)))

@@ -20,7 +20,8 @@ class Traits(NamedTuple):
 
 
 def load_table(name: str) -> Json:
-    return tomllib.loads(Path(__file__).with_name(f"{name}.toml").read_text(encoding="utf-8"))
+    path = Path(__file__).parent / "data" / f"{name}.toml"
+    return tomllib.loads(path.read_text(encoding="utf-8"))
 
 
 FACTS = load_table("models")

@@ -1,22 +1,17 @@
-"""What a check finds, and how it is shown. The wording is in `catalog.toml`."""
+"""What a check finds, and how it is shown. The wording is in `data/catalog.toml`."""
 
-import re
-import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from functools import cache
-from html import escape
-from importlib.resources import files
 from typing import Any, Literal, NamedTuple
 
 from toolkit.formats.base import Wire
 from toolkit.formats.jsontext import Json
+from toolkit.rules.models import load_table
 
 Place = tuple[str | int, ...]
-Severity = Literal["error", "warning"]
 
-_COLOURS = {"error": "220,60,60", "warning": "215,150,0", "none": "50,160,90"}
-_SHOWN = 100
+CATALOG = load_table("catalog")
+_MOST_SHOWN = 100
 
 
 class Finding(NamedTuple):
@@ -27,8 +22,11 @@ class Finding(NamedTuple):
     facts: Json
 
 
+Findings = Iterator[Finding]
+
+
 def found(rule: str, place: Place, /, **facts: Any) -> Finding:
-    """With `sure=False`, this instance is a warning whatever the rule's level."""
+    """`sure=False` makes this instance a warning. `case=` picks one of the rule's wordings."""
     return Finding(rule, place, facts)
 
 
@@ -36,7 +34,7 @@ def found(rule: str, place: Place, /, **facts: Any) -> Finding:
 class Problem:
     """An error is something the service refuses. A warning is something it may refuse."""
 
-    severity: Severity
+    severity: Literal["error", "warning"]
     rule: str
     path: str
     message: str
@@ -58,55 +56,23 @@ class Problems(list[Problem]):
         printer.text(repr(self))
 
     def _repr_html_(self) -> str:
-        if not self:
-            return html_page(html_card("none", self._headline()))
-        cards = "".join(map(_html_problem, self[:_SHOWN]))
-        rest = f" The first {_SHOWN} are shown." if len(self) > _SHOWN else ""
-        return html_page(f"<b>{self._headline()}</b>{rest}{cards}")
+        from toolkit.templates import render  # jinja2 is slow to import
+
+        path = "rules/templates/problems.html"
+        return render(path, headline=self._headline(), problems=self, most=_MOST_SHOWN)
 
     def _headline(self) -> str:
-        errors = sum(problem.severity == "error" for problem in self)
-        counts = ((errors, "error"), (len(self) - errors, "warning"))
-        said = " and ".join(f"{n} {word}{'s' * (n > 1)}" for n, word in counts if n)
-        if not said:
+        if not self:
             return "No problems found."
-        return f"{said}. The service {'refuses' if errors else 'may refuse'} this."
-
-
-def html_page(body: str) -> str:
-    return f'<div class="tex2jax_ignore mathjax_ignore" style="max-width:60em">{body}</div>'
-
-
-def html_card(severity: str, body: str) -> str:
-    # Inherited text on a translucent ground reads well in the light and the dark theme.
-    colour = _COLOURS[severity]
-    return (
-        f'<div style="margin:6px 0;padding:6px 10px;border-left:4px solid rgb({colour});'
-        f'background-color:rgba({colour},0.1);line-height:1.5;word-break:break-word">{body}</div>'
-    )
-
-
-def html_text(text: str) -> str:
-    return re.sub("`([^`]+)`", r"<code>\1</code>", escape(text))
-
-
-def _html_problem(problem: Problem) -> str:
-    return html_card(
-        problem.severity,
-        f'<b>{problem.severity.title()}</b> <span style="font-family:monospace">'
-        f'{escape(problem.path)}</span> <span style="opacity:0.75">({problem.rule})</span>'
-        f"<div>{html_text(problem.message)}</div><div><b>Fix:</b> {html_text(problem.fix)}</div>",
-    )
-
-
-@cache
-def catalog() -> dict[str, Json]:
-    return tomllib.loads((files(__package__) / "catalog.toml").read_text(encoding="utf-8"))
+        errors = sum(problem.severity == "error" for problem in self)
+        counts = {"error": errors, "warning": len(self) - errors}
+        said = [f"{n} {word}{'s' if n > 1 else ''}" for word, n in counts.items() if n]
+        return f"{' and '.join(said)}. The service {'refuses' if errors else 'may refuse'} this."
 
 
 def entry(rule: str, wire: Wire) -> Json | None:
     """The rule as it holds for one format, or None if that format does not have it."""
-    shared = catalog()[rule]
+    shared = CATALOG[rule]
     own = shared.get(wire.API, shared.get(wire.PROVIDER))
     return None if own is None else {"level": "error"} | shared | own
 
@@ -116,9 +82,14 @@ def path_of(place: Place) -> str:
     return "".join(steps).removeprefix(".")
 
 
+def visible(text: str) -> str:
+    """Spell out control characters, so that text from a log cannot drive a terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
+
+
 def fill(template: str, finding: Finding) -> str:
     place, facts = finding.place, finding.facts
-    return template.format(
+    text = template.format(
         path=path_of(place),
         dotted=".".join(map(str, place)),
         dotted_root=".".join(map(str, facts.get("root", ()))),
@@ -126,23 +97,27 @@ def fill(template: str, finding: Finding) -> str:
         verb="does not take" if facts.get("sure", True) else "may not take",
         **facts,
     )
+    return visible(text)
 
 
-def described(findings: Iterable[Finding], wire: Wire) -> list[tuple[Problem, Finding]]:
-    """Put the findings that this format has a rule for into words, errors first."""
-    pairs = []
+def described(findings: Iterable[Finding], wire: Wire) -> list[tuple[Problem, Finding, Json]]:
+    """Each finding that this format has a rule for: in words, itself, its rule. Errors first."""
+    told = {}
     for finding in findings:
-        if rule := entry(finding.rule, wire):
-            refused = rule["level"] == "error" and finding.facts.get("sure", True)
-            place = finding.place
-            index = place[1] if len(place) > 1 and place[0] == wire.HISTORY else None
-            problem = Problem(
-                "error" if refused else "warning",
-                finding.rule,
-                path_of(place),
-                fill(rule["message"], finding),
-                fill(rule["fix"], finding),
-                index if isinstance(index, int) else None,
-            )
-            pairs.append((problem, finding))
-    return sorted(pairs, key=lambda pair: pair[0].severity)
+        if not (rule := entry(finding.rule, wire)):
+            continue
+        place, facts = finding.place, finding.facts
+        rule |= rule.get("cases", {}).get(facts.get("case"), {})
+        if not facts.get("sure", True):
+            rule["level"] = "warning"
+        index = place[1] if len(place) > 1 and place[0] == wire.HISTORY else None
+        problem = Problem(
+            "error" if rule["level"] == "error" else "warning",
+            finding.rule,
+            fill("{path}", finding),
+            fill(rule["message"], finding),
+            fill(rule["fix"], finding),
+            index if isinstance(index, int) else None,
+        )
+        told[problem] = (problem, finding, rule)
+    return sorted(told.values(), key=lambda one: one[0].severity)

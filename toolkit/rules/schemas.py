@@ -1,48 +1,19 @@
-"""Reading JSON Schema: walking it, following its references, and saying why it is invalid."""
+"""Reading JSON Schema: walking it, saying why it is invalid, and where it admits null."""
 
 from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
-import jsonschema_rs
-
 from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dumps
-from toolkit.formats.schemas import resolve
+from toolkit.formats.schemas import ANNOTATIONS, expand, resolve, types_of, validator
+from toolkit.rules.models import load_table
 from toolkit.rules.problems import Place, path_of
 
+TABLE = load_table("schemas")
 COMBINERS = ("anyOf", "oneOf", "allOf")
-DEFINITIONS = ("$defs", "definitions")
 TYPES = ("string", "integer", "number", "boolean", "array", "object", "null")
-
-_MAPS = {"properties", "patternProperties", "dependentSchemas", *DEFINITIONS}
-_NESTED = {
-    *COMBINERS,
-    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "not"),
-    *("additionalProperties", "unevaluatedProperties", "propertyNames", "if", "then", "else"),
-}
-# Keywords that say nothing about which values are valid.
-ANNOTATIONS = {
-    *("title", "description", "default", "examples", "deprecated", "readOnly", "writeOnly"),
-    *("$schema", "$id", "$comment", "$anchor", "contentEncoding", "contentMediaType"),
-    *DEFINITIONS,
-}
-BOUNDS = {"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"}
-KEYWORDS = {
-    *("type", "enum", "const", "$ref", "required", "format", "pattern", "minLength", "maxLength"),
-    *("minItems", "maxItems", "uniqueItems", "minContains", "maxContains"),
-    *("minProperties", "maxProperties", "dependentRequired", "dependencies"),
-    *(ANNOTATIONS | BOUNDS | _MAPS | _NESTED),
-}
-_SPELLINGS = {
-    **dict.fromkeys(("dict", "map", "hashmap"), "object"),
-    **dict.fromkeys(("float", "double", "decimal"), "number"),
-    **dict.fromkeys(("tuple", "list", "set", "arraylist"), "array"),
-    **dict.fromkeys(("int", "long"), "integer"),
-    **dict.fromkeys(("str", "text", "char"), "string"),
-    "bool": "boolean",
-    "none": "null",
-    **{name: name for name in TYPES},
-}
+_MAPS, _NESTED = set(TABLE["maps"]), set(TABLE["nested"])
+KEYWORDS = {*ANNOTATIONS, *_MAPS, *_NESTED, *TABLE["constraints"]}
 
 
 def walk(schema: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
@@ -62,26 +33,8 @@ def walk(schema: Any, place: Place = ()) -> Iterator[tuple[Place, Any]]:
         pending += reversed(inside)
 
 
-def types_of(node: Json) -> list[Any]:
-    kind = node.get("type", [])
-    return kind if isinstance(kind, list) else [kind]
-
-
 def is_object(node: Json) -> bool:
     return "object" in types_of(node) or ("properties" in node and "type" not in node)
-
-
-def alternatives(nodes: list[Any], root: Any) -> list[Json]:
-    """These schemas and all that they stand for, through references and combiners."""
-    seen: dict[int, Json] = {}
-    pending = list(nodes)
-    while pending:
-        node = pending.pop()
-        if isinstance(node, dict) and id(node) not in seen:
-            seen[id(node)] = node
-            pending.append(resolve(node.get("$ref"), root))
-            pending += (branch for key in COMBINERS for branch in as_list(node.get(key)))
-    return list(seen.values())
 
 
 def admits_null(schema: Any, root: Any) -> bool:
@@ -107,8 +60,7 @@ def admits_null(schema: Any, root: Any) -> bool:
 
 @cache
 def _meta_validator() -> Any:
-    meta = {"$ref": "https://json-schema.org/draft/2020-12/schema"}
-    return jsonschema_rs.Draft202012Validator(meta, validate_formats=False, offline=True)
+    return validator({"$ref": "https://json-schema.org/draft/2020-12/schema"})
 
 
 def invalid_parts(schema: Any) -> Iterator[tuple[Place, Any, str, str]]:
@@ -129,8 +81,9 @@ def invalid_parts(schema: Any) -> Iterator[tuple[Place, Any, str, str]]:
 def _misspelt(value: Any) -> tuple[str, str]:
     name = next((one for one in as_list(value) if one not in TYPES), value)
     why = f"{dumps(name).decode()} is not a JSON Schema type"
-    if spelling := _SPELLINGS.get(as_text(name).lower() or "none"):
-        return why, f'Write "{spelling}".'
+    for kind, spellings in TABLE["spellings"].items():
+        if as_text(name).lower() in (kind, *spellings):
+            return why, f'Write "{kind}".'
     if as_text(name).lower() == "any":
         return why, "To allow any value, leave `type` out: {}."
     return why, f"Use one of: {', '.join(TYPES)}."
@@ -142,14 +95,14 @@ def schema_faults(schema: Any) -> list[str]:
         return ['At the root: a schema is an object, such as {"type": "object", "properties": {}}.']
     faults = []
     try:
-        jsonschema_rs.validator_for(schema, offline=True)
+        validator(schema)
     except ValueError as error:
         # The validator stops at one fault, and names no place for a reference.
         faults = [f"{_at(place)}: {why}. {fix}" for place, _, why, fix in invalid_parts(schema)]
         faults += _reference_faults(schema)
         where = _at(tuple(getattr(error, "instance_path", ())))
         faults = faults or [f"{where}: {getattr(error, 'message', error)}."]
-    if schema and not faults and not any(map(is_object, alternatives([schema], schema))):
+    if schema and not faults and not any(map(is_object, expand([schema], schema, COMBINERS))):
         faults.append('At the root: arguments are an object, so it needs "type": "object".')
     return faults
 
@@ -164,3 +117,51 @@ def _reference_faults(schema: Json) -> Iterator[str]:
         if isinstance(ref, str) and resolve(ref, schema) is None:
             why = "leads nowhere" if ref.startswith("#") else "is remote, and is never fetched"
             yield f"{_at((*place, '$ref'))}: {ref!r} {why}. Put the definition under `$defs`."
+
+
+def drop_strict_nulls(arguments: Any, schema: Json) -> Any:
+    """A copy without the nulls given for optional properties that do not admit null.
+
+    In OpenAI's strict mode, that is how the model leaves an argument out. `schema` is the
+    original, not its strict form.
+    """
+    return _without_nulls(arguments, [schema], schema)
+
+
+def _without_nulls(value: Any, nodes: list[Any], root: Json) -> Any:
+    if not nodes or not isinstance(value, dict | list):
+        return value
+    nodes = expand(nodes, root, COMBINERS)
+    if isinstance(value, list):
+        return [
+            _without_nulls(item, [_item_schema(node, number) for node in nodes], root)
+            for number, item in enumerate(value)
+        ]
+    objects = [node for node in nodes if isinstance(node.get("properties"), dict)]
+    if len(objects) > 1:
+        objects = [node for node in objects if _may_be(value, node["properties"])]
+        # In strict form a branch of a union has exactly its own keys.
+        objects = [node for node in objects if node["properties"].keys() == value.keys()] or objects
+    kept = {}
+    for name, item in value.items():
+        owners = [node for node in objects if name in node["properties"]]
+        inner = [node["properties"][name] for node in owners]
+        optional = item is None and any(name not in as_list(o.get("required")) for o in owners)
+        if not optional or any(admits_null(one, root) for one in inner):
+            others = [] if inner else [node.get("additionalProperties") for node in nodes]
+            kept[name] = _without_nulls(item, inner or others, root)
+    return kept
+
+
+def _item_schema(node: Json, number: int) -> Any:
+    first = as_list(node.get("prefixItems", node.get("items")))
+    return first[number] if number < len(first) else node.get("items")
+
+
+def _may_be(value: Json, properties: Json) -> bool:
+    """Whether the value agrees with the tags, such as `kind: "cat"`, that tell branches apart."""
+    tags = ((value.get(name), as_dict(schema)) for name, schema in properties.items())
+    return all(
+        given is None or (tag.get("const", given) == given and given in tag.get("enum", [given]))
+        for given, tag in tags
+    )

@@ -1,104 +1,23 @@
-"""Checks of form that the three formats share: types, required fields, names."""
+"""Checks of form: required fields, types, names and lengths. `data/shapes.toml` lists them."""
 
 import re
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
-from toolkit.formats.jsontext import Json, as_dict, dumps
-from toolkit.rules.problems import Finding, Place, found
+from toolkit.formats.jsontext import Json, as_list, as_text, dumps
+from toolkit.rules.models import load_table
+from toolkit.rules.problems import Finding, Findings, Place, found
 
-Findings = Iterator[Finding]
-Kind = type | tuple[type, ...]
-
-IDENTIFIER = re.compile(r"[a-zA-Z0-9_-]+")
-CONTENT = (str, list)
-
-_KINDS: dict[Kind, str] = {
-    str: "text",
-    dict: "an object",
-    list: "a list",
-    CONTENT: "text or a list of content blocks. json.dumps turns a tool's return value into text",
+SHAPES = load_table("shapes")
+_TYPES: dict[str, type | tuple[type, ...]] = {
+    "text": str,
+    "an object": dict,
+    "a list": list,
+    "true or false": bool,
+    "text or a list": (str, list),
+    "text or an object": (str, dict),
+    "anything": object,
 }
-
-
-class Shape(NamedTuple):
-    """The required fields of an object, as dotted paths, and how such an object is written."""
-
-    fields: dict[str, Kind]
-    example: str
-
-
-def wrong(place: Place, value: Any, expected: str) -> Finding:
-    got = dumps(value).decode()
-    return found("wrong-shape", place, got=got[:60] + "..." * (len(got) > 60), expected=expected)
-
-
-def orphan(place: Place, call_id: str, called_in: int | None) -> Finding:
-    why = "no earlier message makes that call"
-    if called_in is not None:
-        why = f"does not come straight after message {called_in}, which makes that call"
-    advice = (
-        "Put each result straight after the turn that made its call, with the same id. If you "
-        "shorten a history, trim whole exchanges: a call and its results stay or go together."
-    )
-    return found("orphan-result", place, id=call_id or '""', why=why, advice=advice)
-
-
-def unanswered(waiting: dict[str, tuple[Place, str]], where: str) -> Findings:
-    """`waiting` has the place and the name of each call, by its id."""
-    ids = ", ".join(waiting)
-    for call_id, (place, name) in waiting.items():
-        yield found("unanswered-call", place, id=call_id, ids=ids, name=name, where=where)
-
-
-def check_shape(value: Any, shape: Shape, place: Place) -> Findings:
-    """Report the first field that is missing or of the wrong type."""
-    if not isinstance(value, dict):
-        yield wrong(place, value, f"an object such as {shape.example}")
-        return
-    for name, kind in shape.fields.items():
-        steps = name.split(".")
-        given = dig(value, *steps)
-        if given is None:
-            yield found("missing-field", (*place, *steps), shape=shape.example)
-            return
-        if not isinstance(given, kind):
-            yield wrong((*place, *steps), given, _KINDS[kind])
-            return
-
-
-def check_one_of(value: Any, allowed: tuple[str, ...], place: Place) -> Findings:
-    if value not in allowed:
-        yield wrong(place, value, f"one of: {', '.join(allowed)}")
-
-
-def check_keys(message: Any, known: set[str], place: Place) -> Findings:
-    for key, value in as_dict(message).items():
-        if key not in known and value is not None:
-            yield found("stray-key", (*place, key), key=key)
-
-
-def check_name(name: Any, limit: int, place: Place) -> Findings:
-    if isinstance(name, str) and not IDENTIFIER.fullmatch(name):
-        yield found("name-pattern", place, name=name)
-    elif isinstance(name, str) and len(name) > limit:
-        yield found("name-too-long", place, length=len(name), limit=limit)
-
-
-def check_content(
-    content: Any, shapes: dict[str, Shape], foreign: tuple[str, ...], place: Place
-) -> Findings:
-    """Check a list of blocks. Unknown types pass, as the services keep adding new ones."""
-    for number, block in enumerate(content if isinstance(content, list) else ()):
-        kind = as_dict(block).get("type")
-        if not isinstance(kind, str):
-            text = next(iter(shapes.values()))
-            yield from check_shape(block, Shape({"type": str}, text.example), (*place, number))
-        elif kind in foreign:
-            expected = f"this format's own blocks here; {kind} belongs to another format or role"
-            yield wrong((*place, number, "type"), kind, expected)
-        elif kind in shapes:
-            yield from check_shape(block, shapes[kind], (*place, number))
 
 
 def dig(value: Any, *keys: str) -> Any:
@@ -107,7 +26,82 @@ def dig(value: Any, *keys: str) -> Any:
     return value
 
 
-def numbered(value: Any) -> Iterator[tuple[int, Json]]:
-    """The objects in a list, with their positions."""
-    if isinstance(value, list):
-        yield from ((n, item) for n, item in enumerate(value) if isinstance(item, dict))
+def select(value: Any, path: str, place: Place = ()) -> list[tuple[Place, Any]]:
+    """The values at a dotted path, with their places. `*` stands for each item of a list."""
+    reached = [(place, value)]
+    for step in path.split("."):
+        if step == "*":
+            reached = [((*at, n), one) for at, old in reached for n, one in enumerate(as_list(old))]
+        else:
+            reached = [
+                ((*at, step), one) for at, old in reached if (one := dig(old, step)) is not None
+            ]
+    return reached
+
+
+def matches(value: Any, test: Json, place: Place = ()) -> Iterator[tuple[Place, Any]]:
+    """The values at the test's `field` that it picks out. With no condition, it picks them all."""
+    for here, given in select(value, test["field"], place):
+        if "among" in test:
+            picked = given in test["among"]
+        elif "pattern" in test:
+            picked = isinstance(given, str) and not re.fullmatch(test["pattern"], given)
+        elif "limit" in test:
+            picked = isinstance(given, str | list) and len(given) > test["limit"]
+        else:
+            picked = given not in test.get("besides", ())
+        if picked:
+            yield here, given
+
+
+def check_shape(value: Any, name: str, api: str, place: Place = ()) -> Findings:
+    """Check an object against a named shape, then its variant, then the objects inside it."""
+    shape = SHAPES[api].get(name)
+    if shape is None or value in shape.get("or_text", ()):
+        return  # an unknown variant passes, as the services keep adding new ones
+    if not isinstance(value, dict):
+        yield wrong(place, value, f"an object such as {shape['example']}")
+        return
+    yield from _check_fields(value, shape, place)
+    for test in shape.get("faults", ()):
+        for here, given in matches(value, test, place):
+            yield _fault(test, here, given)
+    if "by" in shape:
+        variant = as_text(value.get(shape["by"])) or shape.get("default", "")
+        undated = re.sub(r"_\d{8}$", "", variant)
+        yield from check_shape(value, f"{name}: {undated}", api, place)
+    for path, inner in shape.get("inside", {}).items():
+        for here, given in select(value, path, place):
+            yield from check_shape(given, inner, api, here)
+
+
+def _check_fields(value: Json, shape: Json, place: Place) -> Findings:
+    stray = [key for key in shape.get("stray", ()) if key in value]
+    if "keys" in shape:
+        stray += [key for key in value if key not in shape["keys"] and value[key] is not None]
+    if stray:
+        yield found("stray-key", (*place, stray[0]), keys=", ".join(map(repr, stray)))
+    required = shape.get("required", {})
+    for path, kind in (required | shape.get("optional", {})).items():
+        steps = path.split(".")
+        given = dig(value, *steps)
+        if given is None and path in required:
+            yield found("missing-field", (*place, *steps), shape=shape["example"])
+            return  # the example shows the other fields too
+        if given is not None and not isinstance(given, _TYPES[kind]):
+            hint = " of blocks. json.dumps turns a tool's return value into text"
+            yield wrong((*place, *steps), given, kind + hint if kind == "text or a list" else kind)
+
+
+def _fault(test: Json, place: Place, value: Any) -> Finding:
+    if "rule" not in test:
+        return wrong(place, value, test.get("send") or f"one of: {', '.join(test['besides'])}")
+    length = len(value) if "limit" in test else None
+    facts = {"limit": test.get("limit"), "sure": test.get("sure", True)}
+    return found(test["rule"], place, value=value, length=length, **facts)
+
+
+def wrong(place: Place, value: Any, expected: str) -> Finding:
+    got = dumps(value).decode()
+    shown = got if len(got) <= 60 else f"{got[:60]}..."
+    return found("wrong-shape", place, got=shown, expected=expected)

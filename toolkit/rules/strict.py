@@ -1,4 +1,4 @@
-"""Turning a schema into a provider's strict form, and reading the arguments that come back."""
+"""Turning a schema into a provider's strict form."""
 
 from collections import deque
 from typing import Any, NamedTuple
@@ -7,11 +7,19 @@ from toolkit.errors import ToolkitError
 from toolkit.formats import wire_for
 from toolkit.formats.base import Wire
 from toolkit.formats.jsontext import Json, as_dict, as_list, dumps, plain
-from toolkit.formats.schemas import resolve, steps_of
+from toolkit.formats.schemas import (
+    ANNOTATIONS,
+    DEFINITIONS,
+    expand,
+    flatten,
+    resolve,
+    steps_of,
+    types_of,
+)
 from toolkit.rules import schemas
-from toolkit.rules.problems import Place, described, found, path_of
-from toolkit.rules.schema_checks import SUBSETS, judge, outside
-from toolkit.rules.schemas import ANNOTATIONS, DEFINITIONS, KEYWORDS, admits_null, types_of
+from toolkit.rules.problems import Place, Problem, described
+from toolkit.rules.schemas import COMBINERS, KEYWORDS, admits_null
+from toolkit.rules.subsets import SUBSETS, judge, outside
 from toolkit.settings import PROVIDERS
 
 _LABELS = ("title", "description")
@@ -30,6 +38,15 @@ class Change(NamedTuple):
     why: str
     local: str = ""
 
+    def __str__(self) -> str:
+        return f"{self.path}: {self.what}, as {self.why}."
+
+
+def strict_problems(schema: Json, wire: Wire) -> dict[Problem, Place]:
+    """What the provider objects to in a strict tool with this schema, and where."""
+    findings = judge(dumps(schema), wire.PROVIDER, True, True).findings
+    return {problem: finding.place for problem, finding, _ in described(findings, wire)}
+
 
 def make_strict(schema: Json, api: str) -> Json:
     """The strict form of a tool's schema, for one format. The input is left unchanged."""
@@ -41,7 +58,8 @@ class Conversion:
 
     def __init__(self, schema: Json, wire: Wire) -> None:
         self._root = plain(schema)
-        self._wire, self._subset = wire, SUBSETS[wire.PROVIDER]
+        self._wire = wire
+        self._all_required = SUBSETS[wire.PROVIDER]["all_required"]
         self._title = PROVIDERS[wire.PROVIDER].title
         self._references = {"#": "#"}
         self._origins: dict[Place, str] = {}
@@ -88,53 +106,34 @@ class Conversion:
             self._close(node, path)
         if "array" in kinds:
             self._convert_items(node, path)
-        for key, what, _ in list(outside(node, self._subset)):
-            moved[key] = (node.pop(key), what)
         return self._described(node, moved, path)
 
     def _flattened(self, given: Json, path: str) -> Json:
         """A copy without `allOf`, and with `$ref` only where labels alone stand beside it."""
-        node = {key: value for key, value in given.items() if key not in DEFINITIONS}
-        for key in [key for key in node if key not in KEYWORDS or key.startswith("$")]:
-            if key != "$ref":
+        node = dict(given)
+        if "allOf" in node:
+            self._note(path, "merged `allOf` into one schema", "strict mode limits `allOf`")
+        constraints = (node.keys() & KEYWORDS) - ANNOTATIONS
+        if constraints == {"allOf"} and len(node["allOf"]) == 1:
+            # A reference that is only wrapped stays a reference, as it may be recursive.
+            return self._flattened(as_dict(node.pop("allOf")[0]) | node, path)
+        if constraints != {"$ref"}:
+            node = flatten(node, self._root)
+        if "allOf" in node:
+            raise self._impossible(path, _TANGLED)
+        for key in list(node):
+            if key in DEFINITIONS:
+                del node[key]
+            elif key != "$ref" and (key not in KEYWORDS or key.startswith("$")):
                 del node[key]
                 self._note(path, f"removed `{key}`", "it does not say which values are valid")
-        if parts := node.pop("allOf", []):
-            self._note(path, "merged `allOf` into one schema", "strict mode limits `allOf`")
-        if "$ref" in node and node.keys() - ANNOTATIONS - {"$ref"}:
-            parts = [self._target(node.pop("$ref"), path), *parts]
-        if len(parts) == 1 and not node.keys() - ANNOTATIONS:
-            return self._flattened(as_dict(parts[0]) | node, path)
-        for part in parts:
-            # Giving the part a constraint of its own makes any reference in it expand.
-            whole = self._flattened(as_dict(part) | {"required": _required(part)}, path)
-            node = self._merged(node, whole, path)
         return node
-
-    def _merged(self, node: Json, other: Json, path: str) -> Json:
-        merged = other | node
-        for key in (node.keys() & other.keys()) - ANNOTATIONS:
-            ours, theirs = node[key], other[key]
-            if key == "required":
-                merged[key] = list(dict.fromkeys(ours + theirs))
-            elif key == "properties":
-                twice = [name for name in ours if theirs.get(name, ours[name]) != ours[name]]
-                both = {name: {"allOf": [ours[name], theirs[name]]} for name in twice}
-                merged[key] = theirs | ours | both
-            elif key == "type" and (shared := [t for t in types_of(node) if t in types_of(other)]):
-                merged[key] = shared if len(shared) > 1 else shared[0]
-            elif ours != theirs:
-                raise self._impossible(path, _TANGLED)
-        return {key: value for key, value in merged.items() if (key, value) != ("required", [])}
-
-    def _target(self, ref: str, path: str) -> Any:
-        if (target := resolve(ref, self._root)) is None:
-            raise self._impossible(path, f'refers to {ref!r}. Write it as "#/$defs/Name"')
-        return target
 
     def _reference(self, node: Json, path: str) -> Json:
         """Each target is converted once, and kept as a definition at the root."""
         ref = node.pop("$ref")
+        if (target := resolve(ref, self._root)) is None:
+            raise self._impossible(path, f'refers to {ref!r}. Write it as "#/$defs/Name"')
         if ref not in self._references:
             home: Place = tuple(steps_of(ref))
             self._references[ref] = ref
@@ -143,10 +142,9 @@ class Conversion:
                 self._references[ref] = f"#/$defs/{home[1]}"
                 self._note(path, f"copied {ref} into `$defs`", "references must point there")
             self._origins[home] = path
-            self._pending.append((home, self._target(ref, path), path))
-        moved = {key: (node.pop(key), what) for key, what, _ in list(outside(node, self._subset))}
-        labels, link = self._described(node, moved, path), {"$ref": self._references[ref]}
-        if any(outside(link | labels, self._subset)):
+            self._pending.append((home, target, path))
+        labels, link = self._described(node, {}, path), {"$ref": self._references[ref]}
+        if any(outside(link | labels, self._wire.PROVIDER)):
             self._note(path, "wrapped `$ref` in `anyOf`", "nothing may stand beside a reference")
             return {"anyOf": [link]} | labels
         return link | labels
@@ -159,7 +157,7 @@ class Conversion:
         branches = node.pop(key)
         if "oneOf" in node:
             raise self._impossible(path, _TANGLED)
-        inner = schemas.alternatives(branches, self._root)
+        inner = expand(branches, self._root, COMBINERS)
         named = {name for branch in inner for name in as_dict(branch.get("properties"))}
         if "properties" in node and named <= node["properties"].keys():
             return {key: (branches, f"`{key}` beside `properties`")}
@@ -190,21 +188,21 @@ class Conversion:
             raise self._impossible(path, _OPEN)
         if extra is None:
             self._note(path, "added `additionalProperties: false`", "strict objects are closed")
-        required = dict.fromkeys(_required(node))
+        required = dict.fromkeys(node.get("required", []))
         converted = {}
         for name in {**properties, **required}:
             here = f"{path}.{name}" if path else name
             if properties.get(name) is False and name not in required:
                 continue
             converted[name] = self._convert(properties.get(name), here)
-            if self._subset.all_required and name not in required:
+            if self._all_required and name not in required:
                 what, why = "made required", "no property may be left out"
                 if not admits_null(properties[name], self._root):
                     converted[name] = _nullable(converted[name])
                     what, why = f"{what} and nullable", f"{why}; the model sends null instead"
                 self._note(here, what, why)
         node |= {"properties": converted, "additionalProperties": False}
-        if self._subset.all_required:
+        if self._all_required:
             node["required"] = list(converted)
 
     def _convert_items(self, node: Json, path: str) -> None:
@@ -222,6 +220,8 @@ class Conversion:
 
     def _described(self, node: Json, moved: dict[str, tuple[Any, str]], path: str) -> Json:
         """Say in the description, where the model still reads it, what the schema cannot say."""
+        for key, what, _ in list(outside(node, self._wire.PROVIDER)):
+            moved[key] = (node.pop(key), what)
         said = []
         for key, (value, what) in moved.items():
             if (key, value) == ("default", None):
@@ -239,20 +239,14 @@ class Conversion:
 
     def _verify(self) -> None:
         """Recursion and size are properties of the whole, so the rules themselves judge them."""
-        verdict = judge(dumps(self.schema), self._wire.PROVIDER, True, True)
-        findings = (found(rule, place, **facts) for rule, place, facts in verdict.findings)
-        for problem, finding in described(findings, self._wire):
+        for problem, place in strict_problems(self.schema, self._wire).items():
             if problem.severity == "error":
-                origin = self._origins.get(finding.place[:2])
+                origin = self._origins.get(place[:2])
                 where = f" in `{origin}`" if origin else ""
                 raise ToolkitError(
                     f"The schema cannot be made strict for {self._title}{where}. "
-                    f"{path_of(finding.place) or 'The root'}: {problem.message} {problem.fix}"
+                    f"{problem.path or 'The root'}: {problem.message} {problem.fix}"
                 )
-
-
-def _required(node: Any) -> list[str]:
-    return as_list(as_dict(node).get("required"))
 
 
 def _nullable(node: Json) -> Json:

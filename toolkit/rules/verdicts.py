@@ -1,40 +1,18 @@
 """One set of rules, told two ways: as problems to a person, and as a refusal to a client."""
 
 from collections.abc import Mapping
-from itertools import chain
 from typing import Any
 
 from toolkit.errors import ToolkitError
-from toolkit.formats import detect, history_of, wire_for
+from toolkit.formats import WIRES, detect, wire_for
 from toolkit.formats.base import Wire
-from toolkit.formats.jsontext import Json, plain
-from toolkit.rules import anthropic_history, chat_history, responses_history, shapes
-from toolkit.rules.model_checks import check_model
-from toolkit.rules.parameters import check_complete, check_parameters
-from toolkit.rules.problems import Finding, Problems, described, entry, fill, found, path_of
-from toolkit.rules.shapes import Findings
-from toolkit.rules.tool_checks import check_tools
+from toolkit.formats.jsontext import Json, as_dict, dumps, plain
+from toolkit.formats.values import Result
+from toolkit.rules.history import check_history
+from toolkit.rules.problems import Finding, Findings, Problems, described, fill, found, path_of
+from toolkit.rules.request import PARAMETERS, check_request
+from toolkit.rules.shapes import check_shape
 
-_HISTORIES = {
-    "openai-chat": (chat_history.check_history, (list,)),
-    "openai-responses": (responses_history.check_history, (list, str)),
-    "anthropic": (anthropic_history.check_history, (list,)),
-}
-_VERSION_WITHOUT_SAMPLING = "2026-10-21"
-_ERROR_TYPES = {
-    "openai": {429: "rate_limit_error", 500: "server_error"},
-    "anthropic": {
-        401: "authentication_error",
-        402: "billing_error",
-        403: "permission_error",
-        404: "not_found_error",
-        413: "request_too_large",
-        429: "rate_limit_error",
-        500: "api_error",
-        504: "timeout_error",
-        529: "overloaded_error",
-    },
-}
 _TOLD = 5
 
 
@@ -55,24 +33,43 @@ def check(request_or_messages: Any, api: str | None = None) -> Problems:
     except ToolkitError as error:
         given, why = None, str(error)
     wire = detect(given) if api is None else wire_for(api)
-    if isinstance(given, dict | list):
-        findings = _findings(given if isinstance(given, dict) else {wire.HISTORY: given}, wire)
-    else:
-        findings = iter([found("unreadable", (), why=why)])
-    problems = [problem for problem, _ in described(findings, wire)]
+    findings = [found("unreadable", (), why=why)]
+    if isinstance(given, list):
+        given = {wire.HISTORY: given}
+    if isinstance(given, dict):
+        # These may be the keyword arguments of `create`, of which some are not for the body.
+        options = PARAMETERS[wire.API]["sdk_options"]
+        findings = list(_findings({k: v for k, v in given.items() if k not in options}, wire))
+    problems = [problem for problem, _, _ in described(findings, wire)]
     return Problems(sorted(problems, key=lambda p: (p.severity, p.index is None, p.index or 0)))
 
 
 def _findings(request: Json, wire: Wire) -> Findings:
-    check_history, kinds = _HISTORIES[wire.API]
-    history = request.get(wire.HISTORY)
-    if history is not None and not isinstance(history, kinds):
-        yield shapes.wrong((wire.HISTORY,), history, "a list of messages")
-    else:
-        yield from check_history(history_of(request, wire), request)
-    yield from check_tools(request, wire)
-    yield from check_parameters(request, wire)
-    yield from check_model(request, wire)
+    if isinstance(history := request.get(wire.HISTORY), list):
+        history = list(history)
+        for index, message in enumerate(history):
+            # The other rules see the result as it was meant, so that its call is not blamed.
+            if meant := _translated_result(message, wire):
+                history[index] = meant
+                yield found("foreign-result", (wire.HISTORY, index), shape=dumps(meant).decode())
+            elif wire.HISTORY == "input" and as_dict(message).keys() == {"id"}:
+                history[index] = message | {"type": "item_reference"}
+        request = request | {wire.HISTORY: history}
+    yield from check_shape(request, "request", wire.API)
+    yield from check_history(request, wire)
+    yield from check_request(request, wire)
+
+
+def _translated_result(message: Any, wire: Wire) -> Json | None:
+    """A result that is written in another format's shape, in this format's."""
+    message = as_dict(message)
+    if message.get("role") == "assistant" or wire.read_message(message).results:
+        return None
+    for other in WIRES.values():
+        turn = other.read_message(message)
+        if len(turn.results) == 1 and not turn.text:
+            return wire.write_results([Result(turn.results[0].call_id, "...")], ())[0]
+    return None
 
 
 def refusal(
@@ -83,16 +80,15 @@ def refusal(
     The message has the service's own wording where it is known, then our explanation and fix.
     """
     wire = wire_for(api)
-    findings = chain(check_complete(request, wire), _findings(request, wire))
-    if not isinstance(request, dict):
-        findings = chain([found("unreadable", (), why="The body is not a JSON object.")])
+    if isinstance(request, dict):
+        findings = [*_check_complete(request, wire), *_findings(request, wire)]
+    else:
+        findings = [found("unreadable", (), why="The body is not a JSON object.")]
     version = next((v for k, v in (headers or {}).items() if k.lower() == "anthropic-version"), "")
     refused = [
         (problem, finding, rule)
-        for problem, finding in described(findings, wire)
-        if (rule := entry(finding.rule, wire))
-        and (problem.severity == "error" or rule["level"] == "simulator")
-        and (finding.rule != "sampling-removed" or version >= _VERSION_WITHOUT_SAMPLING)
+        for problem, finding, rule in described(findings, wire)
+        if rule["level"] != "warning" and version >= rule.get("since_version", "")
     ]
     if not refused:
         return None
@@ -108,6 +104,12 @@ def refusal(
     status = rule.get("status", 400)
     param, code = _param_and_code(finding, rule)
     return status, error_body(api, status, "\n\nAlso: ".join(told), param=param, code=code)
+
+
+def _check_complete(request: Json, wire: Wire) -> Findings:
+    for names in PARAMETERS[wire.API]["required"]:
+        if all(request.get(name) in (None, []) for name in names):
+            yield found("missing-parameter", (names[0],))
 
 
 def _param_and_code(finding: Finding, rule: Json) -> tuple[str | None, str | None]:
@@ -131,16 +133,11 @@ def error_body(
     error_code: str | None = None,
 ) -> Json:
     """An error body. `param` and `code` are OpenAI's fields; `error_code` is Anthropic's."""
-    provider = wire_for(api).PROVIDER
-    kinds = _ERROR_TYPES[provider]
-    kind = kinds.get(status, kinds[500] if status >= 500 else "invalid_request_error")
-    details = {"details": {"error_code": error_code}} if error_code else {}
-    bodies: dict[str, Json] = {
-        "openai": {"error": {"message": message, "type": kind, "param": param, "code": code}},
-        "anthropic": {
-            "type": "error",
-            "error": {"type": kind, "message": message} | details,
-            "request_id": "req_simulated",
-        },
-    }
-    return bodies[provider]
+    kinds = PARAMETERS[api]["error_types"]
+    kind = kinds.get(str(status), kinds["500"] if status >= 500 else "invalid_request_error")
+    if wire_for(api).PROVIDER == "openai":
+        return {"error": {"message": message, "type": kind, "param": param, "code": code}}
+    error: Json = {"type": kind, "message": message}
+    if error_code:
+        error["details"] = {"error_code": error_code}
+    return {"type": "error", "error": error, "request_id": "req_simulated"}

@@ -2,41 +2,24 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
 from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, loads
-from toolkit.formats.schemas import resolve
+from toolkit.formats.schemas import ANNOTATIONS, DEFINITIONS, resolve, types_of
 from toolkit.rules import schemas
-from toolkit.rules.problems import Finding, Place, found
-from toolkit.rules.schemas import ANNOTATIONS, BOUNDS, COMBINERS, types_of
-from toolkit.rules.shapes import Findings
+from toolkit.rules.problems import Finding, Findings, Place, found
+from toolkit.rules.schemas import COMBINERS
 
-_CORE = {"type", "properties", "required", "additionalProperties", "items", "anyOf", "$ref"}
-_CORE |= {"enum", "const", "pattern", "format", "minItems"}
-_CONDITIONS = {"not", "if", "then", "else", "dependentRequired", "dependentSchemas"}
-_FORMATS = {"date-time", "time", "date", "duration", "email", "hostname", "ipv4", "ipv6", "uuid"}
+SUBSETS: dict[str, Json] = schemas.TABLE["subsets"]
 # Lookaround, backreferences and word boundaries, once escaped characters are out of the way.
 _FANCY_REGEX = re.compile(r"(\\[1-9bB]|\(\?<?[=!])|\\.|\[(?:\\.|[^\]\\]){0,500}\]")
 
-OPTIONAL, UNIONS = "optional parameters", "parameters with union types"
-
-
-class Subset(NamedTuple):
-    """A provider's strict subset. A keyword that is neither taken nor refused is unconfirmed."""
-
-    takes: set[str]
-    refuses: set[str]
-    formats: set[str]
-    all_required: bool
-    limits: dict[str, int]  # for one schema
-    quirks: Callable[[Json], Iterator[tuple[str, str, bool]]]
-
 
 def _openai_quirks(node: Json) -> Iterator[tuple[str, str, bool]]:
-    if "$ref" in node and node.keys() - {"$ref", *schemas.DEFINITIONS}:
+    if "$ref" in node and node.keys() - {"$ref", *DEFINITIONS}:
         yield "$ref", "`$ref` beside other keywords", False
     if set(map(as_text, as_list(node.get("required")))) - as_dict(node.get("properties")).keys():
         yield "required", "a required name that is not a property", False
@@ -59,47 +42,22 @@ def _anthropic_quirks(node: Json) -> Iterator[tuple[str, str, bool]]:
             yield key, f"an object or array in `{key}`", True
 
 
-SUBSETS = {
-    "openai": Subset(
-        takes=_CORE | BOUNDS | {"maxItems", "prefixItems", "minLength"},
-        refuses=_CONDITIONS | {"allOf"},
-        formats=_FORMATS,
-        all_required=True,
-        limits={
-            "properties": 5000,
-            "levels of nesting": 10,
-            "enum values": 1000,
-            "characters in names and values": 120_000,
-        },
-        quirks=_openai_quirks,
-    ),
-    "anthropic": Subset(
-        takes=_CORE | {"allOf", "default"},
-        refuses=BOUNDS | {"oneOf", "not", "minLength", "maxLength", "maxItems", "uniqueItems"},
-        formats=_FORMATS | {"uri"},
-        all_required=False,
-        # A request may have 24 and 16, but one schema with that many is recorded as refused.
-        limits={OPTIONAL: 23, UNIONS: 15},
-        quirks=_anthropic_quirks,
-    ),
-}
-
-
 class Verdict(NamedTuple):
     findings: tuple[Finding, ...]  # with places inside the schema
     sizes: Counter[str]
 
 
-def outside(node: Json, subset: Subset) -> Iterator[tuple[str, str, bool]]:
+def outside(node: Json, provider: str) -> Iterator[tuple[str, str, bool]]:
     """The keywords of one node that strict mode rules out: name, description, and if it is sure."""
+    subset = SUBSETS[provider]
     for key in node:
         constrains = key == "default" or (key in schemas.KEYWORDS and key not in ANNOTATIONS)
-        if constrains and key not in subset.takes:
-            yield key, f"`{key}`", key in subset.refuses
+        if constrains and key not in subset["takes"]:
+            yield key, f"`{key}`", key in subset["refuses"]
     name = as_text(node.get("format"))
-    if name and name not in subset.formats and "string" in types_of(node):
+    if name and name not in subset["formats"] and "string" in types_of(node):
         yield "format", f"the format {name!r}", name == "uri"
-    yield from subset.quirks(node)
+    yield from _openai_quirks(node) if provider == "openai" else _anthropic_quirks(node)
 
 
 @lru_cache(maxsize=512)
@@ -108,24 +66,29 @@ def judge(text: bytes, provider: str, strict: bool, is_tool: bool) -> Verdict:
     schema, subset = loads(text), SUBSETS[provider]
     nodes = list(schemas.walk(schema))
     findings = list(_check_valid(schema, provider, strict or is_tool))
-    if isinstance(schema, dict) and (is_tool or (strict and subset.all_required)):
+    if isinstance(schema, dict) and (is_tool or (strict and subset["all_required"])):
         findings += _check_root(schema, lenient=provider == "openai" and not strict)
     for place, node in nodes:
         if "array" in types_of(as_dict(node)) and "items" not in node:
             findings.append(found("array-without-items", place, sure=strict or is_tool))
+    for key in as_dict(as_dict(schema).get("properties")):
+        if is_tool and not re.fullmatch(r"[a-zA-Z0-9_.-]{1,64}", key):
+            findings.append(found("property-key", ("properties", key), key=key))
     if not strict:
         return Verdict(tuple(findings), Counter())
     for place, node in nodes:
-        findings += _check_strict(node, place, schema, subset)
+        findings += _check_strict(node, place, schema, provider)
     findings += _check_recursion(nodes, schema)
     sizes = _measure(nodes)
-    for what, limit in subset.limits.items():
-        if sizes[what] > limit:
-            within = f"{what} in one schema"
-            findings.append(
-                found("strict-too-large", (), what=within, count=sizes[what], limit=limit)
-            )
+    findings += check_sizes(sizes, subset["schema_limits"], ())
     return Verdict(tuple(findings), sizes)
+
+
+def check_sizes(sizes: Counter[str], limits: dict[str, int], place: Place) -> Findings:
+    for what, limit in limits.items():
+        if sizes[what] > limit:
+            counted = what if place else f"{what} in one schema"
+            yield found("strict-too-large", place, what=counted, count=sizes[what], limit=limit)
 
 
 def _check_valid(schema: Any, provider: str, enforced: bool) -> Findings:
@@ -140,7 +103,8 @@ def _check_valid(schema: Any, provider: str, enforced: bool) -> Findings:
 def _check_root(schema: Json, lenient: bool) -> Findings:
     kind = schema.get("type")
     # A misspelt type has been reported as such. OpenAI reads {} as "no arguments".
-    if kind != "object" and (schema or not lenient) and (kind is None or _is_type(kind)):
+    well_spelt = isinstance(kind, list) or kind in (None, *schemas.TYPES)
+    if kind != "object" and well_spelt and (schema or not lenient):
         complaint = "Field required" if kind is None else "Input should be 'object'"
         sure = not (lenient and kind is None and "properties" in schema)
         yield found("root-not-object", (), kind=kind, complaint=complaint, sure=sure)
@@ -149,11 +113,7 @@ def _check_root(schema: Json, lenient: bool) -> Findings:
             yield found("root-union", (keyword,), keyword=keyword)
 
 
-def _is_type(kind: Any) -> bool:
-    return isinstance(kind, list) or kind in schemas.TYPES
-
-
-def _check_strict(node: Any, place: Place, root: Any, subset: Subset) -> Findings:
+def _check_strict(node: Any, place: Place, root: Any, provider: str) -> Findings:
     if not isinstance(node, dict):
         if node is True:
             yield found("strict-untyped", place)
@@ -162,11 +122,11 @@ def _check_strict(node: Any, place: Place, root: Any, subset: Subset) -> Finding
     if is_value and not node.keys() & {"type", "$ref", "enum", "const", "properties", *COMBINERS}:
         yield found("strict-untyped", place, sure=not node.keys() - ANNOTATIONS)
     optional = _optional(node)
-    if optional and subset.all_required:
+    if optional and SUBSETS[provider]["all_required"]:
         yield found("strict-optional", place, names=", ".join(map(repr, optional)))
     if schemas.is_object(node) and node.get("additionalProperties") is not False:
         yield found("strict-open-object", place)
-    for key, what, sure in outside(node, subset):
+    for key, what, sure in outside(node, provider):
         yield found("strict-keyword", (*place, key), what=what, sure=sure)
     if "$ref" in node and resolve(node["$ref"], root) is None:
         yield found("strict-reference", (*place, "$ref"), ref=node["$ref"])
@@ -185,7 +145,7 @@ def _check_recursion(nodes: list[tuple[Place, Any]], root: Any) -> Findings:
     for place, node in nodes:
         if not isinstance(node, dict):
             continue
-        if place and not (len(place) > 1 and place[-2] in schemas.DEFINITIONS):
+        if place and not (len(place) > 1 and place[-2] in DEFINITIONS):
             graph.add(id(at[place[:-1]] if place[:-1] in at else at[place[:-2]]), id(node))
         if isinstance(target := resolve(node.get("$ref"), root), dict):
             graph.add(id(node), id(target))
@@ -204,14 +164,14 @@ def _measure(nodes: list[tuple[Place, Any]]) -> Counter[str]:
         node = as_dict(value)
         properties, enum = as_dict(node.get("properties")), as_list(node.get("enum"))
         above = levels.get(place[:-1], levels.get(place[:-2], 0))
-        defined = len(place) > 1 and place[-2] in schemas.DEFINITIONS
+        defined = len(place) > 1 and place[-2] in DEFINITIONS
         levels[place] = (0 if defined else above) + schemas.is_object(node)
         words = [*properties, *enum, node.get("const"), *as_dict(node.get("$defs"))]
         sizes["properties"] += len(properties)
         sizes["enum values"] += len(enum)
         sizes["characters in names and values"] += sum(len(as_text(word)) for word in words)
-        sizes[OPTIONAL] += len(_optional(node))
-        sizes[UNIONS] += sum(
+        sizes["optional parameters"] += len(_optional(node))
+        sizes["parameters with union types"] += sum(
             "anyOf" in one or len(types_of(one)) > 1 for one in map(as_dict, properties.values())
         )
     sizes["levels of nesting"] = max(levels.values())
