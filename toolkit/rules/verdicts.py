@@ -11,7 +11,7 @@ from toolkit.formats.values import Result
 from toolkit.rules.history import check_history
 from toolkit.rules.problems import Finding, Findings, Problems, described, fill, found, path_of
 from toolkit.rules.request import PARAMETERS, check_request
-from toolkit.rules.shapes import check_shape
+from toolkit.rules.shapes import check_shape, dig
 
 _TOLD = 5
 
@@ -62,8 +62,9 @@ def _findings(request: Json, wire: Wire) -> Findings:
 
 def _translated_result(message: Any, wire: Wire) -> Json | None:
     """A result that is written in another format's shape, in this format's."""
-    message = as_dict(message)
-    if message.get("role") == "assistant" or wire.read_message(message).results:
+    role, content = dig(message, "role"), dig(message, "content")
+    is_speech = role == "assistant" or (role != "tool" and isinstance(content, str))
+    if is_speech or wire.read_message(message).results:
         return None
     for other in WIRES.values():
         turn = other.read_message(message)
