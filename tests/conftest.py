@@ -3,7 +3,10 @@ import os
 import pytest
 from live_server import live
 
-from toolkit import settings
+from toolkit import offline, settings
+
+# These tests start servers of their own, which the offline plugin would otherwise stand in for.
+os.environ["TOOLKIT_ALLOW_LOOPBACK"] = "1"
 
 
 @pytest.fixture(autouse=True)
@@ -11,10 +14,10 @@ def _away_from_the_checkout(tmp_path, monkeypatch):
     """No test finds the developer's `.env`, or leaves a file in the checkout."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(settings, "simulate_without_key", False)
-    # Out here there is no `.env` to hide, and the SDKs would take an empty address as given.
-    for known in settings.PROVIDERS.values():
-        if os.environ.get(known.url_setting) == "":
-            monkeypatch.delenv(known.url_setting)
+    # These tests make their own clients, and some are about having no key.
+    for name, value in offline.PLACEHOLDERS.items():
+        if os.environ.get(name) == value:
+            monkeypatch.delenv(name)
 
 
 @pytest.fixture

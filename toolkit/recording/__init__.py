@@ -1,5 +1,6 @@
-"""Record what the SDKs send and receive, and replay it later without a key or a network."""
+"""Record, replay, watch or simulate what any SDK client sends. See docs/testing.md."""
 
-from toolkit.recording.session import current, record, replay
+from toolkit.recording.agents import simulate, watch
+from toolkit.recording.tape import record, replay
 
-__all__ = ["current", "record", "replay"]
+__all__ = ["record", "replay", "simulate", "watch"]

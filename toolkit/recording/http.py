@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, Self
 from toolkit import settings
 from toolkit.errors import ToolkitError
 from toolkit.formats import WIRES
-from toolkit.formats.values import SOURCE_HEADER
+from toolkit.formats.values import SOURCE_HEADER, Source
 from toolkit.guards.keys import remember_headers
 
 _PROVIDER_HOSTS = [provider.host for provider in settings.PROVIDERS.values()]
@@ -63,14 +63,19 @@ class RoundTrip:
         return not any(isinstance(part, in_process) for part in vars(self.client).values())
 
     @property
-    def source(self) -> str:
-        label = self.headers.get(SOURCE_HEADER)
-        return str(label) if label in ("simulated", "recorded") else "live"
+    def source(self) -> Source:
+        label: Source = self.headers.get(SOURCE_HEADER)
+        if label in ("simulated", "recorded"):
+            return label
+        return "" if self.status is None else "live"
 
     @property
     def reply(self) -> str:
-        content = b"".join(self.chunks)
-        return str(self.library.Response(200, headers=self.headers, content=content).text)
+        response = self.library.Response(200, headers=self.headers, content=iter(self.chunks))
+        parts: list[str] = []
+        with suppress(self.library.DecodingError):  # a compressed stream that was cut short
+            parts.extend(response.iter_text())
+        return "".join(parts)
 
 
 class Handler:

@@ -1,16 +1,54 @@
-"""`simulate`: the simulator answers clients that were not made for it."""
+"""`watch` and `simulate`, for an agent that knows nothing of the kit."""
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from toolkit import settings, sim
+from toolkit.errors import ToolkitError
 from toolkit.formats import WIRES
+from toolkit.formats.jsontext import as_dict, loads
+from toolkit.logs import HttpExchange, conversations
 from toolkit.recording.http import SEND, Answer, Handler, RoundTrip
 from toolkit.sim.service import Service
+from toolkit.transcript import Transcript
 
 PLACEHOLDER_KEY = "simulated"
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+
+
+@contextmanager
+def watch() -> Iterator[list[Transcript]]:
+    """Give a list that holds, once the block ends, a transcript of each conversation in it.
+
+    It covers every client and thread, and changes nothing that is sent or received.
+    """
+    runs: list[Transcript] = []
+    watcher = _Watcher()
+    try:
+        with watcher:
+            yield runs
+    finally:
+        runs += conversations(Transcript, watcher.exchanges())
+
+
+class _Watcher(Handler):
+    """Reads nothing until the end, so that no request waits for it."""
+
+    def __init__(self) -> None:
+        self._trips: list[RoundTrip] = []
+
+    def see(self, trip: RoundTrip) -> None:
+        if trip.api:
+            self._trips.append(trip)
+
+    def exchanges(self) -> Iterator[HttpExchange]:
+        for trip in self._trips:
+            with suppress(ToolkitError):  # a body that is not JSON belongs to no conversation
+                request = as_dict(loads(trip.body))
+                yield HttpExchange(
+                    request, trip.status, trip.reply or None, trip.error, trip.source, trip.api
+                )
 
 
 @contextmanager
@@ -28,12 +66,15 @@ class Simulator(Handler):
         self._service, self._scripted = Service(script), script is not None
 
     def answer(self, trip: RoundTrip) -> Answer | None:
-        request = trip.request
-        if request.url.host == sim.HOST and not trip.live and not self._scripted:
+        if trip.request.url.host == sim.HOST and not trip.live and not self._scripted:
             return SEND  # the simulator's own client, which may have a script
         if not trip.api and (is_loopback(trip) or not trip.live):
             return None
         # A provider's other endpoints cost money too, so they get the simulator's 404.
+        return self.simulated(trip)
+
+    def simulated(self, trip: RoundTrip) -> Answer:
+        request = trip.request
         path = "/v1" + WIRES[trip.api].PATH.removeprefix("/v1") if trip.api else request.url.path
         answer = self._service.answer(request.method, path, request.headers, trip.body)
         if answer is None:
