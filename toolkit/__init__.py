@@ -15,6 +15,7 @@ from toolkit.transcript import Transcript
 
 if TYPE_CHECKING:
     from toolkit.inspector import Inspector
+    from toolkit.recording import simulate, watch
 
 __all__ = [
     "Call",
@@ -32,7 +33,9 @@ __all__ = [
     "recover",
     "run",
     "sim",
+    "simulate",
     "steps",
+    "watch",
 ]
 
 
@@ -40,4 +43,6 @@ def __getattr__(name: str) -> Any:
     # ipywidgets is slow to import, and a script never needs it.
     if name == "Inspector":
         return import_module("toolkit.inspector").Inspector
+    if name in ("simulate", "watch"):
+        return getattr(import_module("toolkit.recording"), name)
     raise AttributeError(f"module 'toolkit' has no attribute {name!r}")

@@ -123,7 +123,9 @@ class _Trial:
         """Whether its next step is a request, or calls to concurrent tools only."""
         if self.chat is None or not self.wants_tools:
             return True
-        concurrent = [tool.definition.name for tool in self.tools if getattr(tool, "concurrent", False)]
+        concurrent = [
+            tool.definition.name for tool in self.tools if getattr(tool, "concurrent", False)
+        ]
         return all(call.name in concurrent for call in self.chat.open_calls)
 
 

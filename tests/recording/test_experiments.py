@@ -1,7 +1,12 @@
-import _thread
+import signal
+import sqlite3
+import sys
 import threading
+import time
 from pathlib import Path
+from types import SimpleNamespace
 
+import openai
 import pandas
 import pytest
 from helpers import client_for, completion, every_api, serving
@@ -135,14 +140,18 @@ def test_workers_run_together_and_no_more_than_asked(server):
         done.append(shelf)
         return 4
 
-    variants = {"v": Registry([count_stock])}
+    variants = {"v": Registry([count_stock], concurrent=True)}
     frame = experiment(Model("openai-chat"), variants, [ASKED], repeats=6, workers=3)
     assert not any(chat.results[0].is_error for chat in frame.transcript)
     assert ahead == [3] * 6
 
 
 def test_an_interrupt_keeps_the_rows_and_starts_nothing_more(server, capsys):
-    server.faults = [None, None, lambda: (_thread.interrupt_main(), server.released.wait()), HANG]
+    def interrupt():
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        server.released.wait()
+
+    server.faults = [None, None, interrupt, HANG]
     frame = many(5, workers=1)
     assert list(frame.status) == ["round_limit"] * 2 + ["stopped", "not_run", "not_run"]
     assert "interrupted" in capsys.readouterr().out
@@ -238,3 +247,62 @@ def test_the_plot_draws_each_interval_and_names_its_source():
     assert drawn == rates(results)[["low", "high"]].to_numpy().tolist()
     assert [label.get_text() for label in axes.get_yticklabels()] == ["$a^$  3/10", "b  9/10"]
     assert axes.get_title("left") == "Recorded replies"
+
+
+def test_requests_overlap_while_plain_tools_run_on_the_callers_thread(server):
+    server.faults = [threading.Barrier(3, timeout=30).wait] * 3
+    database = sqlite3.connect(":memory:")
+
+    def count_stock(shelf: str) -> int:
+        """Count the stock on a shelf."""
+        return database.execute("select 4").fetchone()[0]
+
+    variants = {"v": Registry([count_stock])}
+    frame = experiment(Model("anthropic"), variants, [ASKED], repeats=6, workers=3, max_rounds=2)
+    assert [chat.results[0].content for chat in frame.transcript] == ["4"] * 6
+    assert set(frame.status) == {"answered"}
+
+
+def test_a_plain_tool_runs_alone_even_beside_concurrent_ones():
+    running, crowded = [], []
+
+    def variant(concurrent):
+        def count_stock(shelf: str) -> None:
+            """Count the stock on a shelf."""
+            running.append(concurrent)
+            time.sleep(0.01)
+            crowded.append(False in running and len(running) > 1)
+            running.remove(concurrent)
+
+        return Registry([count_stock], concurrent=concurrent)
+
+    model = Model("openai-chat", script=[RIGHT])
+    experiment(model, {"plain": variant(False), "other": variant(True)}, [ASKED], repeats=8)
+    assert crowded == [False] * 16
+
+
+def test_a_timeout_stops_a_plain_tool():
+    woke, tools = [], Registry(timeout=0.05)
+    tools.add(lambda: woke.append(time.sleep(60)), name="nap", description="Nap.")
+    frame = experiment(Model("anthropic", script=[sim.call("nap")]), {"v": tools}, ["Go", "Again"])
+    assert [chat.results[0].trace.timed_out for chat in frame.transcript] == [True, True]
+    assert not woke
+
+
+@pytest.mark.parametrize(("workers", "platform"), [(1, sys.platform), (4, "emscripten")])
+def test_no_thread_is_started_with_one_worker_or_in_a_browser(monkeypatch, workers, platform):
+    model, tools = Model("openai-chat", script=[RIGHT]), stock_tools()
+    run(model, tools, QUESTION, max_rounds=1)  # so that everything is imported for this platform
+    monkeypatch.setattr(threading.Thread, "start", None)
+    monkeypatch.setattr("toolkit.experiments.sys", SimpleNamespace(platform=platform))
+    frame = experiment(model, {"v": tools}, [ASKED], repeats=2, workers=workers, progress=True)
+    assert [chat.results[0].content for chat in frame.transcript] == ["4", "4"]
+
+
+@pytest.mark.parametrize("own_client", [False, True])
+def test_switching_live_off_stops_the_spending(server, monkeypatch, capsys, own_client):
+    model = Model("openai-chat", client=openai.OpenAI() if own_client else None)
+    server.faults = [None, lambda: monkeypatch.setenv("TOOLKIT_LIVE", "0")]
+    frame = experiment(model, {"v": stock_tools()}, [ASKED], repeats=4, workers=1)
+    assert list(frame.status) == ["round_limit"] * 2 + ["not_run"] * 2
+    assert len(server.seen) == 2 and "switched off" in capsys.readouterr().out

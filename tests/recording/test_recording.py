@@ -1,22 +1,30 @@
 import asyncio
 import json
 import os
+import random
+import re
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import date
 from pathlib import Path
 
 import anthropic
+import first_release
 import httpx2
 import openai
 import pytest
 from helpers import client_for, completion, every_api, serving
-from live_server import QUESTION, stock_tools
+from live_server import CANARY, QUESTION, stock_tools
 
-from toolkit import Model, Registry, ToolkitError, connect, model_name, run, sim
+from toolkit import Model, Registry, ToolkitError, Transcript, connect, model_name, run, sim
 from toolkit.course import folder as kit
-from toolkit.recording import record, replay
+from toolkit.logs import recordings
+from toolkit.recording import record, replay, tape
 
 TAPE = Path("tape.json")
+PARTIAL = Path("tape.json.partial")
 HELLO = [{"role": "user", "content": "Hello"}]
 
 
@@ -51,7 +59,7 @@ def test_the_file_says_where_it_came_from_and_holds_no_header(server):
         ask()
     saved = json.loads(text := TAPE.read_text(encoding="utf-8"))
     assert [saved[name] for name in ("version", "model", "server", "date", "command")] == [
-        1,
+        2,
         model_name("openai"),
         f"127.0.0.1:{server.server_port}",
         date.today().isoformat(),
@@ -216,7 +224,7 @@ def test_a_tools_own_requests_are_left_alone(server):
         ('{"format": "tool-calling-lab recording", "version": 1, "takes": [{', "not readable"),
         ('{"cells": []}', "not a recording"),
         ('[{"role": "user", "content": "Hi"}]', "not a recording"),
-        ('{"format": "tool-calling-lab recording", "version": 2}', "version 2"),
+        ('{"format": "tool-calling-lab recording", "version": 3}', "version 3"),
         ('{"format": "tool-calling-lab recording", "version": 1, "takes": [3]}', "at takes.0"),
     ],
 )
@@ -253,3 +261,190 @@ def test_a_shipped_recording_is_the_local_models_and_a_lesson_replays_it(path):
         assert "SmolLM2" in recording.server
         assert recording.command == f"python scripts/remake_recordings.py {path.stem}"
         assert {json.loads(take.reply)["model"] for take in recording.takes} == {recording.model}
+
+
+def test_a_recording_of_the_first_release_replays_and_opens():
+    path = Path(first_release.__file__).parent / "saved/v1.json"
+    with replay(path) as recording:
+        answers = first_release.session()
+    assert len(answers) == 8 and all("4" in answer for answer in answers[:6])
+    assert len(recording.takes) == 14
+    chats = Transcript.load_all(path)
+    assert sum(len(chat.exchanges) for chat in chats) == 14
+    assert [call.name for chat in chats for call in chat.calls] == ["count_stock"] * 6
+
+
+def interrupted():
+    with pytest.raises(KeyboardInterrupt), record(TAPE):
+        ask()
+        raise KeyboardInterrupt
+
+
+@pytest.mark.parametrize("rerun", ["bad key", "offline", "interrupted sooner"])
+def test_a_worse_rerun_keeps_the_replies_of_an_interrupted_one(server, monkeypatch, rerun):
+    interrupted()
+    with monkeypatch.context() as patch, suppress(openai.APIError, KeyboardInterrupt), record(TAPE):
+        if rerun == "bad key":
+            server.faults = [401]
+        if rerun == "offline":
+            patch.setenv("TOOLKIT_LIVE", "0")
+        ask(question="Hello")
+        if rerun == "interrupted sooner":
+            raise KeyboardInterrupt
+    sent = len(server.seen)
+    with record(TAPE, resume=True):
+        assert ask().source == "recorded"
+    assert len(server.seen) == sent and not PARTIAL.exists()
+
+
+def test_a_run_that_swallows_its_errors_does_not_replace_a_whole_one(server):
+    with record(TAPE):
+        ask()
+    old = TAPE.read_bytes()
+    server.faults = [None, 401]
+    with pytest.raises(ToolkitError, match="unchanged"), record(TAPE), suppress(openai.APIError):
+        ask()
+    assert TAPE.read_bytes() == old
+    with record(TAPE):
+        ask(question="Hello")
+    assert len(recordings.load(TAPE).takes) == 1
+
+
+def test_a_killed_process_loses_no_reply(server):
+    program = """
+import os, openai
+from toolkit.recording import record
+with record("tape.json"):
+    for text in ("One", "Two"):
+        openai.OpenAI().responses.create(model="any", input=text)
+    os._exit(9)
+"""
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 9
+    with PARTIAL.open("a") as file:
+        file.write('{"endpoint": "POST /resp')
+    with record(TAPE, resume=True):
+        for text in ("One", "Two", "Three"):
+            openai.OpenAI().responses.create(model="any", input=text)
+    assert [body["input"] for _, body in server.seen] == ["One", "Two", "Three"]
+
+
+@every_api
+@pytest.mark.parametrize("stream", [False, True])
+def test_each_reply_is_on_disk_before_its_tool_runs(server, api, stream):
+    def count_stock(shelf: str) -> int:
+        """Count the stock on a shelf."""
+        return len(recordings.load(PARTIAL).takes)
+
+    with record(TAPE):
+        chat = run(Model(api, stream=stream), Registry([count_stock]), QUESTION)
+    assert chat.results[0].content == "1"
+
+
+def test_a_folder_that_cannot_be_written_is_found_before_any_request(server, monkeypatch):
+    def refuse(**_):
+        raise PermissionError(13, "Permission denied")  # root could write to any real folder
+
+    monkeypatch.setattr(tape, "TemporaryFile", refuse)
+    with pytest.raises(ToolkitError, match="Permission denied"), record(TAPE):
+        ask()
+    assert not server.seen
+
+
+def test_spending_stops_when_replies_can_no_longer_be_kept(server):
+    with pytest.raises(ToolkitError, match="would be lost") as caught, record(TAPE):
+        PARTIAL.mkdir()
+        ask("anthropic")
+    assert len(server.seen) == len(caught.value.transcript.calls) == 1
+
+
+def test_resume_asks_again_for_a_stream_that_was_cut():
+    piece = {"choices": [{"index": 0, "delta": {"content": "Hi"}}]}
+    end = {"choices": [{"index": 0, "delta": {}, "finish_reason": "stop"}]}
+    client = client_for("openai-chat", serving([piece], [piece, end]))
+    with record(TAPE):
+        assert ask(client=client, stream=True).status == "cut_off"
+    with record(TAPE, resume=True):
+        assert ask(client=client, stream=True).answer == "Hi"
+
+
+@pytest.mark.parametrize("changing_prompt", [False, True])
+def test_a_recording_grows_in_step_with_its_runs(changing_prompt):
+    def size(rounds):
+        takes, histories = [], {"a": [], "b": []}
+        for n in range(rounds):
+            for name, history in histories.items():
+                history += [{"role": "user", "content": f"{name} {n}"}, {"role": "assistant"}]
+                system = {"role": "system", "content": f"Turn {n * changing_prompt}"}
+                takes.append(take({"model": "m", "messages": [system, *history]}))
+        recordings.save(recordings.Recording(takes=takes), TAPE)
+        assert recordings.load(TAPE).takes == takes
+        return TAPE.stat().st_size
+
+    assert size(100) < 11 * size(10)
+
+
+def take(request):
+    fields = {"status": 200, "content_type": "text/plain", "reply": "", "simulated": False}
+    return recordings.Take(endpoint="POST /responses", request=request, **fields)
+
+
+def test_any_requests_come_back_from_the_file_exactly():
+    pick = random.Random(1)
+    items = [{"a": 1}, {"a": True}, {"a": 1.0}, {"b": [[0, 1]]}, "text", None, [0, 1]]
+
+    def value():
+        weights = [5, 5, 5, 5, 1, 1, 1]
+        return pick.choice([pick.choices(items, weights, k=pick.randrange(6))] * 3 + items)
+
+    def request():
+        names = pick.sample(["messages", "input", "tools", "base", "same"], pick.randrange(4))
+        return {name: value() for name in names} if pick.random() < 0.9 else value()
+
+    requests = [request() for _ in range(2000)]
+    recordings.save(recordings.Recording(takes=list(map(take, requests))), TAPE)
+    loaded = [take.request for take in recordings.load(TAPE).takes]
+    assert json.dumps(loaded, sort_keys=True) == json.dumps(requests, sort_keys=True)
+
+
+def test_a_small_file_that_would_fill_the_memory_is_refused(monkeypatch):
+    monkeypatch.setattr(recordings, "MAX_MESSAGES", 1000)
+    first = dict(take({"input": [{}]}))
+    doubling = {"request": {"input": [[0, 2**40]] * 2}, "same": []}
+    takes = [first] + [first | doubling | {"base": n} for n in range(40)]
+    TAPE.write_text(json.dumps({"format": recordings.FORMAT, "version": 2, "takes": takes}))
+    with pytest.raises(ToolkitError, match="too large"), replay(TAPE):
+        pass
+
+
+@pytest.mark.parametrize("field", ["content", "reasoning_content", "refusal", "arguments"])
+def test_a_key_that_a_stream_spells_out_is_not_recorded(field):
+    def event(index, text):
+        delta = {field: text}
+        if field == "arguments":
+            delta = {"tool_calls": [{"index": index, "function": delta}]}
+        return {"choices": [{"index": 0 if field == "arguments" else index, "delta": delta}]}
+
+    # Another call's pieces, or another choice's, come in between.
+    events = [event(n, text) for letter in f"<{CANARY}>" for n, text in enumerate([letter, "."])]
+    client = client_for("openai-chat", serving(events), key=CANARY)
+    with record(TAPE):
+        list(client.chat.completions.create(model="m", messages=HELLO, stream=True))
+    pieces = re.findall(rf'"{field}": "(.*?)"', recordings.load(TAPE).takes[0].reply)
+    assert ("".join(pieces[::2]), set(pieces[1::2])) == ("<[key removed]>", {"."})
+
+
+@every_api
+def test_ignored_text_may_differ_and_nothing_else(api):
+    def dated(day, question=QUESTION):
+        return run(Model(api), stock_tools(), question, system=f'Today is "{day}".').answer
+
+    with record(TAPE):
+        answer = dated("2026-01-01")
+    with replay(TAPE), pytest.raises(ToolkitError, match="2027-12-31"):
+        dated("2027-12-31")
+    with replay(TAPE, ignore=[r'"\d{4}-\d\d-\d\d"']):
+        with pytest.raises(ToolkitError, match="B2"):
+            dated("2027-12-31", "What is the stock on shelf B2?")
+        assert dated("2027-12-31") == answer
+    with pytest.raises(ToolkitError, match="regular expressions"), replay(TAPE, ignore=["("]):
+        pass

@@ -55,7 +55,7 @@ class Recording(BaseModel):
 def load(path: Path) -> Recording:
     if not path.is_file():
         raise ToolkitError(f"There is no recording at {path}. Make one with record().")
-    text = files.read_text(path)
+    text = path.read_text(encoding="utf-8-sig")
     if path.suffix == PARTIAL and not text.rstrip().endswith("\n]}"):
         text = text[: text.rfind("\n")].rstrip("\r,") + "]}"  # a kill can cut the last line
     document = as_dict(loads(text, str(path)))
@@ -106,7 +106,7 @@ class Writer:
 
     def line(self, take: Take) -> str:
         stored, request = dict(take), as_dict(take.request)
-        messages = [dumps(message) for message in _history(request)]
+        messages = dict.fromkeys(dumps(message) for message in _history(request))
         # A list within the history would be read back as a range.
         if self._requests and request and not any(text[:1] == b"[" for text in messages):
             shared = Counter(self._last_seen[text] for text in messages if text in self._last_seen)

@@ -126,7 +126,9 @@ class Recorder(Tape):
             path.parent.mkdir(parents=True, exist_ok=True)
             TemporaryFile(dir=path.resolve().parent).close()
         except OSError as error:
-            raise ToolkitError(f"Cannot write {path}: {error.strerror}. Try another path.") from None
+            raise ToolkitError(
+                f"Cannot write {path}: {error.strerror}. Try another path."
+            ) from None
         self._partial = path.with_name(path.name + recordings.PARTIAL)
         self._old = recordings.load(path) if path.exists() else Recording()
         self._unfinished = recordings.load(self._partial) if self._partial.exists() else Recording()
