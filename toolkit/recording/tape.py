@@ -21,6 +21,7 @@ from toolkit.recording.agents import without_keys
 from toolkit.recording.http import Answer, Handler, RoundTrip, handlers
 from toolkit.recording.matching import comparable, diff_with_nearest, read_reply, read_request
 
+_OLD_DEFAULT_COMMAND = "run the record() block again"  # in version 1 files
 _END_OF_STREAM = re.compile(r'\[DONE]|"finish_reason": ?"|"message_stop"|"response\.(in)?complete')
 
 
@@ -113,8 +114,10 @@ class Tape(Handler):
             recorded = (comparable(take.endpoint, take.request, self._ignore) for take in takes)
             lines = [f"{self.path.name} has no recording of this request. Against the nearest one:"]
             lines += diff_with_nearest(asked, recorded)
-        remake = self.recording.command or "run the record() block again"
-        lines.append(f"Nothing was sent. Undo the change, or remake the recording: {remake}")
+        remake = self.recording.command
+        if remake in ("", _OLD_DEFAULT_COMMAND):
+            remake = "run this block once with record in place of replay."
+        lines.append(f"Nothing was sent. Undo the change, or record again: {remake}")
         raise ToolkitError("\n".join(lines))
 
 
