@@ -1,5 +1,6 @@
 """The kit's two exceptions, and how the work survives any other."""
 
+import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -21,6 +22,18 @@ class ToolError(Exception):
     """Raise this in a tool to send its message to the model as an error result."""
 
 
+def through_sdk(error: ToolkitError) -> ToolkitError:
+    """The same error, fit to raise inside an SDK's request.
+
+    The anthropic SDK retries any error but its own, then reports it as a lost connection.
+    """
+    if (anthropic := sys.modules.get("anthropic")) is None:
+        return error
+    bases = (ToolkitError, anthropic.AnthropicError)
+    kind: type[ToolkitError] = type("ToolkitError", bases, {"__module__": __name__})
+    return kind(*error.args)
+
+
 def recover() -> "Transcript":
     """The transcript of the last run that an error or an interrupt stopped."""
     if _last_stopped is None:
@@ -31,9 +44,9 @@ def recover() -> "Transcript":
 def keep_transcript(error: BaseException, chat: "Transcript") -> None:
     """Put the work so far in `error.transcript`, and where `recover` finds it."""
     global _last_stopped
-    if not hasattr(error, "transcript"):
-        vars(error)["transcript"] = chat
-        _last_stopped = chat
+    vars(error)["transcript"] = chat
+    _last_stopped = chat
+    if _HOW_TO_RECOVER not in getattr(error, "__notes__", ()):
         error.add_note(_HOW_TO_RECOVER)
 
 

@@ -1,16 +1,14 @@
 """The loop: ask the model, run the calls it makes, and repeat until it answers."""
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 
 from toolkit.errors import ToolkitError, keep_transcript
-from toolkit.execute import Batch
+from toolkit.execute import run_calls
+from toolkit.guards import keys
 from toolkit.model import Model
 from toolkit.registry import Registry
 from toolkit.transcript import Transcript
-
-GOING = ("awaiting_model", "wants_tools")
 
 
 def steps(
@@ -22,25 +20,24 @@ def steps(
     max_rounds: int = 10,
 ) -> Iterator[Transcript]:
     """Yield a transcript after each reply and after each batch of results."""
-    chat, rounds = _opening(model, tools, start, system, max_rounds), 0
+    chat = _opening(model, tools, start, system, max_rounds)
+    if chat.status not in ("awaiting_model", "wants_tools"):
+        yield chat
+    rounds = 0
     try:
-        if chat.status not in GOING:
-            yield chat
-        while (status := chat.status) in GOING:
-            if status == "awaiting_model":
-                chat, rounds = model.reply(chat, tools), rounds + 1
+        while chat.status in ("awaiting_model", "wants_tools"):
+            if chat.status == "awaiting_model":
+                chat = model.reply(chat, tools)
                 chat = chat.paused_for(tools.needing_approval(chat.open_calls))
+                rounds += 1
             else:
-                batch = Batch(tools, chat.open_calls, chat.pause)
-                try:
-                    batch.run()
-                finally:  # even after an interrupt, every call gets a result
-                    chat = chat.with_results(batch.results())
+                chat = run_calls(chat, tools)
             if rounds == max_rounds and chat.status == "awaiting_model":
                 chat = replace(chat, halt="round_limit")
             yield chat
     except (Exception, KeyboardInterrupt) as error:
-        keep_transcript(error, chat)
+        if not hasattr(error, "transcript"):
+            keep_transcript(error, chat)
         raise
 
 
@@ -52,8 +49,18 @@ def run(
     system: str | None = None,
     max_rounds: int = 10,
 ) -> Transcript:
-    """Take a question or a transcript as far as it can go, and return the last transcript."""
-    return deque(steps(model, tools, start, system=system, max_rounds=max_rounds), maxlen=1)[0]
+    """Take a question or a transcript as far as it can go, and return the last transcript.
+
+    Args:
+        model: Who answers.
+        tools: What it may call.
+        start: A question, or a transcript to go on from.
+        system: The system prompt.
+        max_rounds: The most requests to send.
+    """
+    for step in steps(model, tools, start, system=system, max_rounds=max_rounds):
+        chat = step
+    return chat
 
 
 def _opening(
@@ -63,6 +70,7 @@ def _opening(
         raise ToolkitError("Pass a Model, then a Registry: run(Model(api), Registry([tool]), ...).")
     if not isinstance(max_rounds, int) or max_rounds < 1:
         raise ToolkitError(f"max_rounds must be a whole number from 1 up, not {max_rounds!r}.")
+    keys.refresh()
     if isinstance(start, str):
         chat = Transcript(model.api).say(start)
     elif not isinstance(start, Transcript):
@@ -74,5 +82,6 @@ def _opening(
     else:
         chat = replace(start, halt=None) if start.halt == "round_limit" else start
         model.vet(chat)
-    chat = chat.with_system(system) if system else chat
+    if system:
+        chat = chat.with_system(system)
     return chat.paused_for(tools.needing_approval(chat.open_calls))

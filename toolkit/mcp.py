@@ -1,4 +1,4 @@
-"""Tools from an MCP server: its definitions go into a registry, and calls go to its process."""
+"""Tools from an MCP server, over stdio or streamable HTTP, through the official package."""
 
 import asyncio
 import atexit
@@ -6,72 +6,142 @@ import math
 import os
 import re
 import shlex
-from collections.abc import Callable, Collection, Mapping
+from base64 import b64decode
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from contextlib import ExitStack
+from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
+from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import Any, Protocol, Self
+from typing import TYPE_CHECKING, Any, Self
+from urllib.parse import parse_qsl, urlsplit
 
 import anyio
+import httpx2
 from anyio.from_thread import start_blocking_portal
-from mcp import Client, ConnectionClosedError, MCPError, StdioServerParameters, stdio_client
-from mcp.types import CallToolResult, Tool
+from mcp import Client, ConnectionClosedError, MCPError, StdioServerParameters, stdio_client, types
+from mcp.client.streamable_http import streamable_http_client
 
+from toolkit import rules
 from toolkit.errors import ToolError, ToolkitError
-from toolkit.formats.jsontext import Json, as_text
-from toolkit.guards.keys import sendable
+from toolkit.formats import APIS, wire_for
+from toolkit.formats.base import PORTABLE_NAME
+from toolkit.formats.jsontext import Json, as_text, canonical
+from toolkit.formats.pictures import from_bytes
+from toolkit.guards import keys
+
+if TYPE_CHECKING:
+    from toolkit.registry import Tool
 
 _LOG_TAIL = 4000
-# One process for each command, so that running a cell again cannot pile them up.
-_running: dict[str, "_Process"] = {}
+# Process-wide: one connection for each server, so that running a cell again cannot pile them up.
+_connections: dict[str, "_Connection"] = {}
 
 
-class _Registry(Protocol):
-    def add_schema(self, definition: Json, fn: Any, **options: Any) -> Any: ...
+class Server:
+    """A server in use. `close()` lets it go, as does leaving its `with` block or Python."""
 
+    def __init__(
+        self,
+        command: str | Path,
+        args: Sequence[str | Path],
+        env: Mapping[str, str],
+        headers: Mapping[str, str],
+    ) -> None:
+        if not all(isinstance(word, str | Path) for word in (command, *args)):
+            raise ToolkitError('Give the command word by word: add_mcp(sys.executable, "server.py").')
+        self.words = [str(word) for word in (command, *args)]
+        self.url = self.words[0] if re.match("https?://", self.words[0]) else ""
+        if (args or env) if self.url else headers:
+            raise ToolkitError("A URL takes headers=. A command takes arguments and env=.")
+        self.env, self.headers = dict(env), dict(headers)
+        address = urlsplit(self.url)
+        for secrets in (headers, env, dict(parse_qsl(address.query))):
+            keys.remember_headers(self, secrets)
+        self.label = keys.sendable(shlex.join(self.words))
+        if self.url:  # without any password or query
+            self.label = f"{address.scheme}://{address.netloc.split('@')[-1]}{address.path}"
+        self._key = repr([self.words, self.env, self.headers, Path.cwd()])
 
-def add_tools(
-    registry: _Registry,
-    command: str | Path,
-    *args: str | Path,
-    env: Mapping[str, str] | None = None,
-    only: Collection[str] | None = None,
-    prefix: str = "",
-    approval: bool | Collection[str] = False,
-    start_timeout: float = 60,
-    **options: Any,
-) -> "Server":
-    """Start an MCP server and offer its tools, or `only` some. The same command restarts it.
+    @contextmanager
+    def starting(self, timeout: float) -> Iterator[None]:
+        """Connect. Only if the block succeeds does this replace an earlier connection."""
+        self._connection = _Connection(self, timeout)
+        self.name, self.listed = self._connection.name, self._connection.listed
+        try:
+            yield
+        except BaseException:
+            self._connection.close()
+            raise
+        self.close()
+        _connections[self._key] = self._connection
 
-    `approval` is True for all its tools, or names some. `options` are `timeout` and `strict`.
-    """
-    if not all(isinstance(word, str | Path) for word in (command, *args)):
-        raise ToolkitError('Give the command word by word: add_mcp(sys.executable, "server.py").')
-    launch = StdioServerParameters(
-        command=str(command), args=list(map(str, args)), env=dict(env or {}), cwd=Path.cwd()
-    )
-    server = Server(launch, start_timeout)
-    try:
-        names = [tool.name for tool in server.listed]
+    def tools(
+        self,
+        make: Callable[..., "Tool"],
+        only: Collection[str] | None,
+        approval: bool | Collection[str] | None,
+        prefix: str,
+        earlier: Collection["Tool"],
+    ) -> list["Tool"]:
+        """The chosen tools. One that a service would refuse is left out, with a notice."""
+        names = [tool.name for tool in self.listed]
         chosen = _named(names if only is None else only, names)
         guarded = _named(names if approval is True else approval or (), names)
-        for tool in server.listed:
-            if tool.name in chosen:
-                # MCP allows names that the model APIs refuse, such as "files.read".
-                name = re.sub(r"[^a-zA-Z0-9_-]", "_", prefix + tool.name)
-                about = {"name": name, "description": tool.description or ""}
-                registry.add_schema(
-                    about | {"input_schema": tool.input_schema},
-                    server.caller(tool.name),
-                    approval=tool.name in guarded,
-                    **options,
+        was_guarded = {tool.function.__qualname__ for tool in earlier if self.offers(tool) and tool.approval}
+        offered_names = _portable_names(names, prefix)
+        tools = []
+        for listed in self.listed:
+            if listed.name not in chosen:
+                continue
+            call = self._caller(listed.name)
+            stays_guarded = approval is not False and call.__qualname__ in was_guarded
+            definition = {
+                "name": offered_names[listed.name],
+                "description": listed.description or "",
+                "input_schema": listed.input_schema,
+            }
+            try:
+                tool = make(definition, call, approval=listed.name in guarded or stays_guarded)
+                tools.append(_accepted(tool))
+            except ToolkitError as error:
+                print(f"The server's tool {listed.name!r} is left out. {error}")
+        return tools
+
+    def offers(self, tool: "Tool") -> bool:
+        return tool.author.endswith(f" of `{self.label}`")
+
+    def _caller(self, name: str) -> Callable[..., Any]:
+        async def call(**arguments: Any) -> list[Any] | str:
+            if (connection := _connections.get(self._key)) is None:
+                raise ToolError(
+                    f"The MCP server {self.name!r} has been closed, so {name} did not run. "
+                    "Tell the user to start it again."
                 )
-    except BaseException as error:
-        server.close()
-        error.add_note("The server was stopped. only=[...] leaves tools out; prefix= renames them.")
-        raise
-    return server
+            return await connection.call(name, arguments)
+
+        call.__qualname__ = f"{name} of `{self.label}`"
+        return call
+
+    @property
+    def log(self) -> str:
+        """The end of what the server has written to its standard error."""
+        return _connections.get(self._key, self._connection).log()
+
+    def close(self) -> None:
+        if connection := _connections.pop(self._key, None):
+            connection.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        state = "" if self._key in _connections else ", closed"
+        names = ", ".join(tool.name for tool in self.listed) or "no tools"
+        return f"<MCP server {self.name!r}{state}: {names}>"
 
 
 def _named(given: Collection[str], names: list[str]) -> set[str]:
@@ -81,136 +151,165 @@ def _named(given: Collection[str], names: list[str]) -> set[str]:
     return chosen
 
 
-class Server:
-    """A running server. `close()` stops it, as does leaving its `with` block or Python."""
-
-    def __init__(self, launch: StdioServerParameters, start_timeout: float) -> None:
-        self._key, self._command = launch.model_dump_json(), _command_line(launch)
-        self.close()
-        self._process = _running[self._key] = _Process(launch, start_timeout)
-        self.name, self.listed = self._process.name, self._process.listed
-
-    @property
-    def log(self) -> str:
-        """The end of what the server has written to its standard error."""
-        return _running.get(self._key, self._process).log()
-
-    def caller(self, name: str) -> Callable[..., Any]:
-        async def call(**arguments: Any) -> str:
-            if (process := _running.get(self._key)) is None:
-                raise ToolError(
-                    f"The MCP server {self.name!r} has been closed, so {name} did not run. "
-                    "Tell the user to start it again."
-                )
-            return await process.call(name, arguments)
-
-        # The registry tells by this name a restarted server from another with the same tool.
-        call.__qualname__ = f"{name} of `{self._command}`"
-        return call
-
-    def close(self) -> None:
-        if process := _running.pop(self._key, None):
-            process.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
-    def __repr__(self) -> str:
-        state = "" if self._key in _running else ", closed"
-        names = ", ".join(tool.name for tool in self.listed) or "no tools"
-        return f"<MCP server {self.name!r}{state}: {names}>"
+def _portable_names(names: list[str], prefix: str) -> dict[str, str]:
+    """MCP allows names that the model APIs refuse: longer ones, and such as "files.read"."""
+    portable = {name: prefix + name for name in names if PORTABLE_NAME.fullmatch(prefix + name)}
+    for name in sorted(set(names) - portable.keys()):
+        mended = re.sub(r"[^a-zA-Z0-9_-]", "_", prefix + name)
+        if len(mended) > 64 or mended in portable.values():
+            mended = f"{mended[:57]}_{sha256(name.encode()).hexdigest()[:6]}"
+        portable[name] = mended
+    return portable
 
 
-class _Process:
+def _accepted(tool: "Tool") -> "Tool":
+    """One schema that a service refuses would make it refuse every request."""
+    for api in APIS:
+        written = wire_for(api).write_tool(tool.offered(api))
+        for problem in rules.check({"tools": [written]}, api):
+            if problem.severity == "error":
+                raise ToolkitError(f"{wire_for(api).TITLE} would refuse it: {problem.message}")
+    return tool
+
+
+class _Connection:
     """The official client, held open on a loop of its own, since a kernel's loop is busy."""
 
-    def __init__(self, launch: StdioServerParameters, start_timeout: float) -> None:
-        self._stack, self._last_log = ExitStack(), ""
+    def __init__(self, server: Server, timeout: float) -> None:
+        self._server = server
+        self._stack = ExitStack()
+        self._last_log = ""
+        self._refusal = 0  # the HTTP status with which the server last turned a request away
         # A real file, as a kernel's stderr cannot be handed to a child process.
         self._log: Any = self._stack.enter_context(TemporaryFile("a+b"))  # noqa: SIM115
         self._portal = self._stack.enter_context(start_blocking_portal())
         ready: Future[Any] = Future()
-        self._task = self._portal.start_task_soon(self._serve, launch, ready)
+        self._task = self._portal.start_task_soon(self._hold_open, ready)
         atexit.register(self.close)
         try:
-            wait([ready, self._task], start_timeout, FIRST_COMPLETED)
+            wait([ready, self._task], timeout, FIRST_COMPLETED)
             if not ready.done():
-                raise ToolkitError(self._why_not(launch, start_timeout))
+                raise ToolkitError(keys.sendable(self._why_not(timeout)))
         except BaseException:
             self.close()
             raise
         self._client: Client = ready.result()
-        self.name = getattr(self._client.server_info, "name", "") or Path(launch.command).name
+        self.name = getattr(self._client.server_info, "name", "") or server.label
 
-    async def _serve(self, launch: StdioServerParameters, ready: Future[Any]) -> None:
-        async with Client(stdio_client(launch, errlog=self._log)) as client:
+    async def _hold_open(self, ready: Future[Any]) -> None:
+        server = self._server
+        async with AsyncExitStack() as stack:
+            if server.url:
+                hooks = {"response": [self._note_refusal]}
+                http = httpx2.AsyncClient(headers=server.headers, timeout=None, event_hooks=hooks)
+                await stack.enter_async_context(http)
+                transport = streamable_http_client(
+                    server.url, http_client=http, keep_open_on_network_error=True
+                )
+            else:
+                command, *args = server.words
+                launch = StdioServerParameters(command=command, args=args, env=server.env)
+                transport = stdio_client(launch, errlog=self._log)
+            client = await stack.enter_async_context(Client(transport))
             page = await client.list_tools()
-            self.listed: list[Tool] = list(page.tools)
-            while page.next_cursor:
+            self.listed: list[types.Tool] = list(page.tools)
+            cursors = set()
+            while page.next_cursor is not None and page.next_cursor not in cursors:
+                cursors.add(page.next_cursor)
                 page = await client.list_tools(cursor=page.next_cursor)
-                self.listed += page.tools
+                self.listed += [tool for tool in page.tools if tool not in self.listed]
             ready.set_result(client)
             await anyio.sleep(math.inf)
 
-    def _why_not(self, launch: StdioServerParameters, start_timeout: float) -> str:
+    async def _note_refusal(self, response: httpx2.Response) -> None:
+        self._refusal = response.status_code if response.status_code in (401, 403) else 0
+
+    def _why_not(self, timeout: float) -> str:
+        server = self._server
         error = self._task.exception() if self._task.done() else None
         while isinstance(error, BaseExceptionGroup):
             error = error.exceptions[0]
+        why = f"stopped ({error})" if error else f"was silent for {timeout:g} s"
+        if self._refusal:
+            return (
+                f"{server.label} refused the token (HTTP {self._refusal}). "
+                'Pass a valid one as headers={"Authorization": "Bearer ..."}.'
+            )
+        if server.url:
+            return f"{server.label} {why}. Check that an MCP server is running at that address."
         if isinstance(error, OSError):
             return (
-                f"Cannot run {launch.command!r}: {error.strerror}. Give the program and each "
+                f"Cannot run {server.words[0]!r}: {error.strerror}. Give the program and each "
                 'argument separately: add_mcp(sys.executable, "server.py").'
             )
-        why = f"stopped ({error})" if error else f"was silent for {start_timeout:g} s"
         wrote = f" It wrote:\n{log}" if (log := self.log().strip()) else ""
         return (
-            f"`{_command_line(launch)}` {why} before listing its tools. Check that it starts an "
+            f"`{server.label}` {why} before listing its tools. Check that it starts an "
             f"MCP server on stdio, as `server.run()` does.{wrote}"
         )
 
-    async def call(self, name: str, arguments: Json) -> str:
+    async def call(self, name: str, arguments: Json) -> list[Any] | str:
+        calling = asyncio.wrap_future(
+            self._portal.start_task_soon(self._client.call_tool, name, arguments)
+        )
+        # Nobody can promise that a server stops, so a call counts as running until it answers.
+        while not calling.done():
+            with suppress(asyncio.CancelledError):
+                await asyncio.wait([calling])
+        server = f"The MCP server {self.name!r}"
         try:
-            calling = self._portal.start_task_soon(self._client.call_tool, name, arguments)
-            result = await asyncio.wrap_future(calling)
-        except ConnectionClosedError:
+            result = calling.result()
+        except (ConnectionClosedError, asyncio.CancelledError):
             raise ToolError(
-                f"The MCP server {self.name!r} has stopped, so the outcome of {name} is unknown. "
+                f"{server} has stopped, so the outcome of {name} is unknown. "
                 "Do not retry. Tell the user to start the server again."
             ) from None
         except MCPError as error:
-            raise ToolError(f"The MCP server {self.name!r} refused the call: {error}") from None
+            why = f"the token (HTTP {self._refusal})" if self._refusal else f"the call: {error}"
+            raise ToolError(f"{server} refused {why}") from None
+        except RuntimeError as error:  # how the client reports output that fails its schema
+            fault = str(error).partition("\n")[0]
+            raise ToolError(f"{name} ran, but: {fault}. Do not repeat it; tell the user.") from None
+        parts = _parts(result)
+        text = "\n".join(part for part in parts if isinstance(part, str))
         if result.is_error:
-            raise ToolError(_text(result))
-        return _text(result)
+            raise ToolError(text)
+        return parts if any(isinstance(part, bytes) for part in parts) else text
 
     def log(self) -> str:
         if not self._log.closed:
             self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - _LOG_TAIL))
-            self._last_log = sendable(self._log.read().decode(errors="replace"))
+            self._last_log = keys.sendable(self._log.read().decode(errors="replace"))
         return self._last_log
 
     def close(self) -> None:
         atexit.unregister(self.close)
         self.log()
         self._task.cancel()
+        with suppress(RuntimeError):  # it is closed already
+            self._portal.call(self._portal.stop, True)
         self._stack.close()
 
 
-def _command_line(launch: StdioServerParameters) -> str:
-    return sendable(shlex.join([launch.command, *launch.args]))
-
-
-def _text(result: CallToolResult) -> str:
-    """A result is sent as text, so any other part is named and left out."""
-    if not result.content and result.structured_content is not None:
-        return as_text(result.structured_content)
-    parts: list[Any] = [getattr(part, "resource", part) for part in result.content]
-    return "\n".join(
-        part.text
-        if hasattr(part, "text")
-        else f"[{getattr(part, 'uri', None) or part.mime_type}: not text, so not included]"
-        for part in parts
-    )
+def _parts(result: types.CallToolResult) -> list[str | bytes]:
+    """A result's text and pictures, and its structured data unless the text repeats that."""
+    parts: list[str | bytes] = []
+    for block in result.content:
+        part: Any = getattr(block, "resource", block)
+        data = b64decode(getattr(part, "data", None) or getattr(part, "blob", ""))
+        if hasattr(part, "text"):
+            parts.append(part.text)
+        elif from_bytes(data):
+            parts.append(data)
+        else:
+            parts.append(f"[{getattr(part, 'uri', None) or part.mime_type}: not included]")
+    structured = result.structured_content
+    if structured is not None:
+        # The Python package wraps a plain value as {"result": ...}, and writes a list item by item.
+        wrapped = isinstance(structured, dict) and structured.keys() == {"result"}
+        value = structured["result"] if wrapped else structured
+        texts = [canonical(part) for part in parts if isinstance(part, str)]
+        items = [canonical(as_text(item)) for item in (value if isinstance(value, list) else [value])]
+        if not texts or (texts != items and canonical(as_text(structured)) not in texts):
+            parts.append(as_text(structured))
+    return parts

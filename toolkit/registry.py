@@ -1,31 +1,75 @@
 """The tools on offer."""
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
-from dataclasses import replace
-from functools import partial
+from dataclasses import dataclass, field, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar, overload
 
 from toolkit import rules
 from toolkit.errors import ToolError, ToolkitError
-from toolkit.formats import WIRES, wire_for
+from toolkit.formats import APIS, wire_for
 from toolkit.formats.base import PORTABLE_NAME, read_tool
 from toolkit.formats.jsontext import Json, dumps, loads, plain
 from toolkit.formats.values import Call, Definition
-from toolkit.tool import Tool
+from toolkit.guards import identity
+from toolkit.schema import Arguments, HandWritten, Signature
 
 if TYPE_CHECKING:
     from toolkit.mcp import Server
 
 F = TypeVar("F", bound=Callable[..., Any])
-# With any of these, `properties` is not the whole list of arguments.
-_OPENERS = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref")
+
+
+@dataclass(frozen=True)
+class Tool:
+    """A function, what the model is told about it, and how its calls run."""
+
+    function: Callable[..., Any]
+    definition: Definition
+    arguments: Arguments
+    timeout: float | None
+    approval: bool
+    concurrent: bool
+    added_at: identity.Place = field(default_factory=identity.current_place)
+
+    @cached_property
+    def author(self) -> str:
+        return identity.full_name(self.function)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return identity.fingerprint(self.function)
+
+    def offered(self, api: str) -> Definition:
+        """The definition as this format is sent it."""
+        tool = self.definition
+        try:
+            return replace(tool, schema=rules.make_strict(tool.schema, api)) if tool.strict else tool
+        except ToolkitError as error:
+            raise ToolkitError(f"Tool {tool.name!r} cannot be strict. {error}") from None
+
+    def parse(self, text: str) -> Json:
+        """The arguments, if they fit the schema. No code of the user's runs here."""
+        return self.arguments.parse(text, bool(self.definition.strict))
+
+    def bind(self, text: str) -> Callable[[], Any]:
+        """The function with these arguments filled in, ready to call."""
+        return self.arguments.bind(self.parse(text), text)
 
 
 class Registry:
-    """Functions that a model may ask for. `timeout` is in seconds; None waits for ever."""
+    """Functions that a model may ask for.
+
+    Args:
+        functions: Tools to `add` now.
+        strict: Have the service hold the model to each schema.
+        timeout: Seconds before a call is stopped. None waits for ever.
+        concurrent: Let calls overlap. Otherwise they run one at a time, in the model's order.
+        max_result_chars: Where a long result is cut.
+    """
 
     def __init__(
         self,
@@ -33,21 +77,22 @@ class Registry:
         *,
         strict: bool = False,
         timeout: float | None = 30,
+        concurrent: bool = False,
         max_result_chars: int = 50_000,
     ) -> None:
         if not isinstance(functions, Iterable):
             raise ToolkitError("Registry takes a list of functions: Registry([my_tool]).")
         if not isinstance(max_result_chars, int) or max_result_chars < 1:
             raise ToolkitError(f"max_result_chars must be at least 1, not {max_result_chars!r}.")
-        self.strict, self.timeout = strict, _seconds(timeout)
+        self.strict = strict
+        self.timeout = _seconds(timeout)
+        self.concurrent = concurrent
         self.max_result_chars = max_result_chars
         self._tools: dict[str, Tool] = {}
         self._encoded: dict[str, bytes] = {}
         for fn in functions:
-            if (name := _origin(fn).__name__) in self._tools:
-                raise ToolkitError(
-                    f"Two tools are named {name!r}. Give one with add(fn, name=...)."
-                )
+            if (name := _name_of(fn)) in self:
+                raise ToolkitError(f"Two tools are named {name!r}. Use add(fn, name=...) for one.")
             self.add(fn)
 
     @overload
@@ -60,80 +105,137 @@ class Registry:
         *,
         name: str | None = None,
         description: str | None = None,
-        **options: Any,
+        strict: bool | None = None,
+        timeout: float | None = None,
+        approval: bool | None = None,
+        concurrent: bool | None = None,
+        **unknown: Any,
     ) -> Any:
         """Offer a function, described by its signature and docstring. Returns it unchanged.
 
-        Options: `strict`, `timeout` and `approval`; `name` and `description` replace its own.
+        `name` and `description` replace its own; `strict`, `timeout` and `concurrent` replace the
+        registry's. With `approval`, each call waits for a person, until `approval=False` is given.
         """
-        from toolkit.schema import Signature
-
+        _refuse_unknown(self.add, unknown)
+        options: Json = {"timeout": timeout, "approval": approval, "concurrent": concurrent}
         if fn is None:
-            return partial(self.add, name=name, description=description, **options)
-        name = name or _origin(fn).__name__
-        read = Signature(fn, name)
-        described = read.description if description is None else description
-        self._put(Definition(name, described, read.schema), read.schema, read.bind, fn, **options)
+            return partial(self.add, name=name, description=description, strict=strict, **options)
+        signature = Signature(fn, _name_of(fn) if name is None else name)
+        if description is None:
+            description = signature.description
+        strict = self.strict if strict is None else strict
+        definition = Definition(signature.name, description, signature.schema, strict)
+        self.put([self._make(fn, definition, signature, **options)])
         return fn
 
-    def add_schema(self, definition: Json, fn: F, **options: Any) -> F:
-        """Offer a function under a hand-written definition, in any of the three shapes."""
-        tool = read_tool(plain(definition))
-        if tool is None:
-            raise ToolkitError(
-                "A tool definition needs a name, a description and its schema under "
-                "'parameters' or 'input_schema'. Give a built-in tool as Model(tools=[...])."
-            )
-        if faults := rules.schema_faults(tool.schema):
-            raise ToolkitError(
-                f"The schema of tool {tool.name!r} cannot be used. {' '.join(faults)}"
-            )
-        strict = options.setdefault("strict", self.strict or tool.strict)
-        _origin(fn)
-        kinds = [p.kind for p in inspect.signature(fn).parameters.values()]
-        takes_any = inspect.Parameter.VAR_KEYWORD in kinds or "properties" not in tool.schema
-        stays_open = any(k in tool.schema for k in _OPENERS) or (kinds and takes_any and not strict)
-        accepts = tool.schema | ({} if stays_open else {"additionalProperties": False})
-        self._put(tool, accepts, lambda arguments: partial(fn, **arguments), fn, **options)
-        return fn
-
-    def add_mcp(self, command: str | Path, *args: str | Path, **options: Any) -> "Server":
-        """Start an MCP server over stdio and offer its tools. See docs/mcp.md for the options."""
-        from toolkit.mcp import add_tools
-
-        return add_tools(self, command, *args, **options)
-
-    def _put(
+    def add_schema(
         self,
-        definition: Definition,
-        accepts: Json,
-        binder: Callable[[Json], Callable[[], Any]],
+        definition: Json,
+        fn: F,
+        *,
+        strict: bool | None = None,
+        timeout: float | None = None,
+        approval: bool | None = None,
+        concurrent: bool | None = None,
+        **unknown: Any,
+    ) -> F:
+        """Offer a function under a hand-written definition, in any of the three shapes."""
+        _refuse_unknown(self.add_schema, unknown)
+        self.put([self.make_tool(definition, fn, strict, timeout, approval, concurrent)])
+        return fn
+
+    def add_mcp(
+        self,
+        command: str | Path,
+        *args: str | Path,
+        only: Collection[str] | None = None,
+        approval: bool | Collection[str] | None = None,
+        prefix: str = "",
+        env: Mapping[str, str] | None = None,
+        headers: Mapping[str, str] | None = None,
+        start_timeout: float = 60,
+        strict: bool | None = None,
+        timeout: float | None = None,
+        concurrent: bool | None = None,
+        **unknown: Any,
+    ) -> "Server":
+        """Offer the tools of an MCP server, given its URL or its command word by word.
+
+        `only` and `approval` take the server's own names, and `prefix` goes before each. A
+        command gets the variables in `env`, and a URL gets `headers`. If it fails, nothing changes.
+        """
+        from toolkit import mcp
+
+        _refuse_unknown(self.add_mcp, unknown)
+        make = partial(self.make_tool, strict=strict, timeout=timeout, concurrent=concurrent)
+        server = mcp.Server(command, args, env or {}, headers or {})
+        with server.starting(start_timeout):
+            tools = server.tools(make, only, approval, prefix, list(self))
+            self.put(tools, dropping=[tool for tool in self if server.offers(tool)])
+        return server
+
+    def make_tool(
+        self,
+        definition: Json,
         fn: Callable[..., Any],
         strict: bool | None = None,
         timeout: float | None = None,
         approval: bool | None = None,
-    ) -> None:
+        concurrent: bool | None = None,
+    ) -> Tool:
+        """A tool from a hand-written definition, not yet on offer."""
+        _name_of(fn)
+        if not (read := read_tool(plain(definition))):
+            raise ToolkitError(
+                "A tool definition needs a name, a description and its schema under "
+                "'parameters' or 'input_schema'. Give a built-in tool as Model(tools=[...])."
+            )
+        if faults := " ".join(rules.schema_faults(read.schema)):
+            raise ToolkitError(f"The schema of tool {read.name!r} cannot be used. {faults}")
+        read = replace(read, strict=(self.strict or read.strict) if strict is None else strict)
+        return self._make(fn, read, HandWritten(fn, read), timeout, approval, concurrent)
+
+    def _make(
+        self,
+        fn: Callable[..., Any],
+        definition: Definition,
+        arguments: Arguments,
+        timeout: float | None,
+        approval: bool | None,
+        concurrent: bool | None,
+    ) -> Tool:
         name = definition.name
         if not PORTABLE_NAME.fullmatch(name):
             raise ToolkitError(
                 f"{name!r} cannot name a tool: use up to 64 ASCII letters, digits, '_' and '-'."
             )
-        definition = replace(definition, strict=self.strict if strict is None else strict)
-        if definition.strict and not any(_can_offer(definition, api) for api in WIRES):
-            _offered(definition, next(iter(WIRES)))
-        written = _origin(fn)
-        author = f"{written.__module__}.{written.__qualname__}"
-        if (old := self._tools.get(name)) and old.author != author:
-            raise ToolkitError(
-                f"The name {name!r} already belongs to {old.author}. Rename {author}, "
-                "or start a new Registry."
-            )
-        seconds = _seconds(timeout) or self.timeout
         if approval is None:
-            approval = any(getattr(f, "needs_approval", False) for f in (fn, written))
-        self._tools[name] = Tool(definition, accepts, binder, author, seconds, approval)
+            marked = any(getattr(f, "needs_approval", False) for f in (fn, identity.origin(fn)))
+            approval = marked or (name in self and self._tools[name].approval)
+        concurrent = self.concurrent if concurrent is None else concurrent
+        seconds = _seconds(timeout) or self.timeout
+        tool = Tool(fn, definition, arguments, seconds, approval, concurrent)
+        _require_strict_somewhere(tool)
+        return tool
+
+    def put(self, tools: Collection[Tool], dropping: Collection[Tool] = ()) -> None:
+        """Offer all of these in place of `dropping` or, if a name is taken, change nothing."""
+        dropped = {tool.definition.name for tool in dropping}
+        new = {tool.definition.name: tool for tool in tools}
+        replaced = [name for name in new if name in self and name not in dropped]
+        for name in replaced:
+            old, tool = self._tools[name], new[name]
+            if not identity.replaces(tool.function, tool.added_at, old.function, old.added_at):
+                owner = old.author if old.author != tool.author else f"another {old.author}"
+                raise ToolkitError(
+                    f"The name {name!r} already belongs to {owner}. Give this tool another with "
+                    "name= (prefix= for an MCP server), or start a new Registry."
+                )
+        for name in dropped - new.keys():
+            del self._tools[name]
+        self._tools |= new
         self._encoded.clear()
-        if old:
+        for name in replaced:
             print(f"Tool {name!r} replaced with its new definition.")
 
     def schemas(self, api: str) -> list[Json]:
@@ -143,24 +245,29 @@ class Registry:
     def encoded(self, api: str) -> bytes:
         if api not in self._encoded:
             write = wire_for(api).write_tool
-            self._encoded[api] = dumps([write(_offered(tool.definition, api)) for tool in self])
+            self._encoded[api] = dumps([write(tool.offered(api)) for tool in self])
         return self._encoded[api]
 
     def find(self, name: str) -> Tool:
-        if name not in self._tools:
+        if name not in self:
             available = ", ".join(self._tools) or "none"
             raise ToolError(f"There is no tool named {name!r}. Available tools: {available}.")
         return self._tools[name]
 
     def needing_approval(self, calls: Iterable[Call]) -> list[str]:
-        """Nobody is asked to approve a call that could not run anyway."""
+        """The ids of the calls that wait for a person. None is a call that could not run anyway."""
         ids = []
         for call in calls:
-            with suppress(ToolError):
-                if (tool := self.find(call.name)).approval:
-                    tool.parse(call.arguments)
+            if call.hosted:
+                ids.append(call.id)
+            elif call.name in self and self._tools[call.name].approval:
+                with suppress(ToolError):
+                    self._tools[call.name].parse(call.arguments)
                     ids.append(call.id)
         return ids
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._tools
 
     def __iter__(self) -> Iterator[Tool]:
         return iter(self._tools.values())
@@ -172,9 +279,8 @@ class Registry:
         return f"<Registry: {', '.join(self._tools) or 'no tools'}>"
 
 
-def _origin(fn: Any) -> Any:
-    from toolkit.schema import origin
-
+def _name_of(fn: Any) -> str:
+    """A function's name, once it is clear that it can be a tool."""
     if not callable(fn):
         raise ToolkitError(f"A tool is a function, not {fn!r:.80}. Pass it without calling it.")
     if inspect.isasyncgenfunction(fn):
@@ -183,7 +289,14 @@ def _origin(fn: Any) -> Any:
         inspect.signature(fn)
     except ValueError:
         raise ToolkitError(f"{fn!r} has no signature. Wrap it in a function of yours.") from None
-    return origin(fn)
+    return str(identity.origin(fn).__name__)
+
+
+def _refuse_unknown(method: Callable[..., Any], unknown: Json) -> None:
+    for name in unknown:
+        parameters = inspect.signature(method).parameters.values()
+        valid = ", ".join(p.name for p in parameters if p.kind is p.KEYWORD_ONLY)
+        raise ToolkitError(f"{method.__name__} has no option {name!r}. Its options: {valid}.")
 
 
 def _seconds(timeout: float | None) -> float | None:
@@ -192,14 +305,12 @@ def _seconds(timeout: float | None) -> float | None:
     return timeout
 
 
-def _offered(tool: Definition, api: str) -> Definition:
-    try:
-        return replace(tool, schema=rules.make_strict(tool.schema, api)) if tool.strict else tool
-    except ToolkitError as error:
-        raise ToolkitError(f"Tool {tool.name!r} cannot be strict. {error}") from None
-
-
-def _can_offer(tool: Definition, api: str) -> bool:
-    with suppress(ToolkitError):
-        return bool(_offered(tool, api))
-    return False
+def _require_strict_somewhere(tool: Tool) -> None:
+    refusals = []
+    for api in APIS:
+        try:
+            tool.offered(api)
+            return
+        except ToolkitError as error:
+            refusals.append(error)
+    raise refusals[0]

@@ -1,36 +1,99 @@
-"""From a function's signature and docstring to a JSON Schema, and from JSON to its arguments."""
+"""From a function to a JSON Schema, and from a call's JSON to the function's arguments."""
 
 import inspect
+import re
 from collections.abc import Callable
-from functools import partial
+from contextlib import suppress
+from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Annotated, Any, get_type_hints
 
 import docstring_parser
-from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_model
+from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import from_json
 
-from toolkit.errors import ToolkitError
+from toolkit import rules
+from toolkit.errors import ToolError, ToolkitError
+from toolkit.formats import schemas
 from toolkit.formats.jsontext import Json, dumps
+from toolkit.formats.values import Definition
+from toolkit.guards.identity import Function, origin
 
-Function = Callable[..., Any]
 _CONFIG = ConfigDict(regex_engine="python-re")  # the default engine has no look-around
+# With any of these, `properties` is not the whole list of arguments.
+_OPENERS = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref")
+# Nested types are written out in place, unless that takes more copies of each than this.
+_MOST_COPIES = 8
+# The part of a docstring that describes the parameters, in Google, NumPy or reST style.
+_PARAMETERS = re.compile(
+    r"^(Args|Arguments|Parameters|Params|Attributes):\n(\n*[ \t]+.*(\n|\Z))+"
+    r"|^Parameters\n-+\n(\n*(\*{0,2}\w[\w, ]*( ?:.*)?\n(?=[ \t])|\w+ : .*\n?|[ \t]+.*\n?))+"
+    r"|^([:@](param|type) .*\n?([ \t]+.*\n?)*\n*)+",
+    re.MULTILINE,
+)
+_LONG_NUMBER = re.compile(r"[\d.]{17}|\d[eE]")
 
 
-def origin(fn: Function) -> Any:
-    """What the user wrote, under any decorators and partials."""
-    fn = inspect.unwrap(fn)
-    if isinstance(fn, partial):
-        return origin(fn.func)
-    return fn if hasattr(fn, "__name__") else type(fn)
+class Arguments:
+    """What a tool accepts. Calls are validated against `schema`, whatever the service is sent."""
+
+    name: str
+    schema: Json
+
+    @cached_property
+    def _validator(self) -> Any:
+        return schemas.validator(self.schema)
+
+    def parse(self, text: str, strict: bool) -> Json:
+        try:
+            arguments = from_json(text, allow_inf_nan=False)
+        except ValueError as error:
+            raise self._invalid(f"they are not valid JSON ({error})") from None
+        if not isinstance(arguments, dict):
+            raise self._invalid("they must be one JSON object")
+        if strict:
+            arguments = rules.drop_strict_nulls(arguments, self.schema)
+        if not self._validator.is_valid(arguments):
+            raise self._invalid(*self._validator.iter_errors(arguments))
+        return dict(arguments)
+
+    def bind(self, arguments: Json, text: str) -> Callable[[], Any]:
+        raise NotImplementedError
+
+    def _invalid(self, *faults: Any) -> ToolError:
+        from toolkit.formats.arguments import invalid_arguments
+
+        return invalid_arguments(self.name, self.schema, faults)
 
 
-class Signature:
-    def __init__(self, fn: Function, name: str) -> None:
+class HandWritten(Arguments):
+    """The function gets the JSON values as keyword arguments."""
+
+    def __init__(self, fn: Function, definition: Definition) -> None:
+        self.name = definition.name
+        self.schema = definition.schema
         self._fn = fn
-        doc = docstring_parser.parse(inspect.getdoc(origin(fn)) or "")
-        self.description = (doc.description or "").strip()
+        # A parameter that the schema leaves out, such as `admin`, is not the model's to set.
+        kinds = [p.kind for p in inspect.signature(fn).parameters.values()]
+        takes_any = inspect.Parameter.VAR_KEYWORD in kinds or "properties" not in self.schema
+        stays_open = kinds and takes_any and not definition.strict
+        if not stays_open and not any(key in self.schema for key in _OPENERS):
+            self.schema = self.schema | {"additionalProperties": False}
+
+    def bind(self, arguments: Json, text: str) -> Callable[[], Any]:
+        from toolkit.formats.arguments import with_integers
+
+        return partial(self._fn, **with_integers(arguments, [self.schema], self.schema))
+
+
+class Signature(Arguments):
+    """The schema comes from the type hints, and the function gets the types that it asks for."""
+
+    def __init__(self, fn: Function, name: str) -> None:
+        self.name = name
+        self._fn = fn
         fixed = fn.keywords if isinstance(fn, partial) else {}
         parameters = [p for p in inspect.signature(fn).parameters.values() if p.name not in fixed]
         if starred := [p for p in parameters if p.kind is p.VAR_POSITIONAL]:
@@ -39,9 +102,8 @@ class Signature:
                 "Take a list instead."
             )
         # Fields are numbered, as pydantic reserves names such as `schema`, `json` and `_id`.
-        self._parameters = {
-            f"p{n}": p for n, p in enumerate(parameters) if p.kind is not p.VAR_KEYWORD
-        }
+        named = [p for p in parameters if p.kind is not p.VAR_KEYWORD]
+        self._parameters = {f"p{number}": p for number, p in enumerate(named)}
         fields: dict[str, Any] = {key: _field(p, fn, name) for key, p in self._parameters.items()}
         try:
             self._model: type[BaseModel] = create_model(name, __config__=_CONFIG, **fields)
@@ -52,15 +114,30 @@ class Signature:
                 f"{error.message.split('. ')[0]}. Use text, numbers, lists, enums, dataclasses "
                 "or pydantic models."
             ) from None
-        self.schema = _without_references(schema)
-        for param in doc.params:
-            if param.description and param.arg_name in self.schema["properties"]:
-                described = self.schema["properties"][param.arg_name]
-                described["description"] = " ".join(param.description.split())
+        self.schema = _without_references(schema) if "$defs" in schema else schema
+        self.description = _PARAMETERS.sub(self._describe_parameters, _docstring(fn)).strip()
+        self.description = re.sub(r"\n{3,}", "\n\n", self.description)
 
-    def bind(self, arguments: Json) -> Callable[[], Any]:
-        """Make the enums, dates and models that the function asks for."""
-        values = self._model.model_validate_json(dumps(arguments))
+    def _describe_parameters(self, section: re.Match[str]) -> str:
+        """Move a section's text into the schema. If it cannot be read, it stays where it is."""
+        documented = docstring_parser.parse(f"Summary.\n\n{section[0]}").params
+        properties = self.schema["properties"]
+        for parameter in documented:
+            for name in re.findall(r"\w+", parameter.arg_name):
+                if parameter.description and name in properties:
+                    properties[name]["description"] = " ".join(parameter.description.split())
+        return "" if documented else section[0]
+
+    def bind(self, arguments: Json, text: str) -> Callable[[], Any]:
+        try:
+            values = self._model.model_validate_json(dumps(arguments))
+        except ValidationError as error:
+            raise self._invalid(*error.errors()) from None
+        if _LONG_NUMBER.search(text):
+            from toolkit.formats.arguments import rounded_decimals
+
+            if rounded := rounded_decimals(text, values.model_dump(warnings=False)):
+                raise self._invalid(f"{rounded[0]} has too many digits; give it as a string")
         positional, named = [], {}
         for key, p in self._parameters.items():
             if p.kind is p.POSITIONAL_ONLY:
@@ -68,6 +145,21 @@ class Signature:
             elif p.name in arguments or p.default is p.empty or isinstance(p.default, FieldInfo):
                 named[p.name] = getattr(values, key)
         return partial(self._fn, *positional, **named)
+
+
+def _docstring(fn: Function) -> str:
+    """All that the author wrote: on the function or a wrapper, or on a class and its method."""
+    written = origin(fn)
+    texts = [getattr(fn, "__dict__", {}).get("__doc__") or inspect.getdoc(written)]
+    if isinstance(fn, partial) and "__doc__" not in vars(fn):
+        return _docstring(fn.func)
+    if inspect.isfunction(fn):
+        texts = [fn.__doc__ or texts[0]]
+    if inspect.isclass(written):
+        method = written.__init__ if fn is written else written.__call__
+        if inspect.isfunction(method) and not method.__module__.startswith("pydantic"):
+            texts.append(method.__doc__)
+    return "\n\n".join(inspect.cleandoc(text) for text in texts if text)
 
 
 def _field(parameter: inspect.Parameter, fn: Function, name: str) -> tuple[Any, Any]:
@@ -103,37 +195,38 @@ class _LeanSchema(GenerateJsonSchema):
         return value
 
     def generate_inner(self, schema: Any) -> Json:
-        generated = super().generate_inner(schema)
-        found = self.resolve_ref_schema(generated) if self._is_known(generated) else generated
+        generated = found = super().generate_inner(schema)
+        if self.json_to_defs_refs.get(generated.get("$ref", "")) in self.definitions:
+            found = self.resolve_ref_schema(generated)
         found.pop("title", None)
+        found.pop("discriminator", None)  # the `const` in each branch says the same
         if "properties" in found:
             found.setdefault("additionalProperties", False)
         if "prefixItems" in found:
             found.setdefault("items", {"anyOf": found["prefixItems"]})
         return generated
 
-    def _is_known(self, schema: Json) -> bool:
-        return self.json_to_defs_refs.get(schema.get("$ref", "")) in self.definitions
-
 
 def _without_references(schema: Json) -> Json:
-    """Write each nested type where it is used. Only a recursive one stays a reference."""
-    definitions, kept = schema.pop("$defs", {}), set()
+    """Write each nested type where it is used. A recursive one stays a reference."""
+    copies = iter(range(_MOST_COPIES * (len(schema["$defs"]) + 1)))
+    recursive = set()
 
     def expand(node: Any, inside: tuple[str, ...]) -> Any:
         if isinstance(node, list):
             return [expand(item, inside) for item in node]
         if not isinstance(node, dict):
             return node
-        # A discriminator maps to references; the `const` in each branch says the same.
-        node = {k: v for k, v in node.items() if k != "discriminator" or "oneOf" not in node}
-        name = str(node.get("$ref", "")).removeprefix("#/$defs/")
-        if name in inside:
-            kept.add(name)
-        elif name in definitions:
-            del node["$ref"]
-            return expand(definitions[name] | node, (*inside, name))
+        reference = node.get("$ref")
+        if reference in inside:
+            recursive.add(reference)
+        elif target := schemas.resolve(reference, schema):
+            next(copies)
+            beside = {key: value for key, value in node.items() if key != "$ref"}
+            return expand(target | beside, (*inside, str(reference)))
         return {key: expand(value, inside) for key, value in node.items()}
 
-    expanded: Json = expand(schema, ())
-    return expanded | ({"$defs": definitions} if kept else {})
+    with suppress(StopIteration):
+        expanded: Json = expand({k: v for k, v in schema.items() if k != "$defs"}, ())
+        return expanded | {"$defs": schema["$defs"]} if recursive else expanded
+    return schema

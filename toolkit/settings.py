@@ -1,6 +1,7 @@
 """Settings, from the environment or the nearest `.env`. The environment wins."""
 
 import os
+import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from io import StringIO
@@ -22,6 +23,8 @@ class Provider(NamedTuple):
     host: str
 
 
+# The .invalid domain never resolves, so a simulated request could not leave in any case.
+SIMULATOR_HOST = "simulator.invalid"
 PROVIDERS = {
     "openai": Provider(
         "OpenAI",
@@ -42,6 +45,7 @@ PROVIDERS = {
 }
 
 
+_OUR_LINE = re.compile(r"^\s*(export )?(OPENAI|ANTHROPIC|AZURE|TOOLKIT)_", re.MULTILINE)
 # Process-wide, because a replay or a check covers every thread. Later ones win.
 _overrides: list[dict[str, str]] = []
 # Set by `course.begin`: in a lesson, a provider without a key stays simulated.
@@ -81,7 +85,8 @@ def _read_file(path: str) -> dict[str, str]:
         raise ToolkitError(f"Cannot read {path}: {error.strerror}. Fix or delete it.") from None
     for line in parse_stream(StringIO(text)):
         # A line that is skipped could be the one that points at another server.
-        if line.error or (line.key and (line.value is None or "\n" in line.value)):
+        odd = not (line.key or "_").isidentifier() or line.value is None or "\n" in line.value
+        if line.error or (line.key and odd and _OUR_LINE.search(line.original.string)):
             written = line.original.string
             blank_lines = written[: -len(written.lstrip())].count("\n")
             raise ToolkitError(

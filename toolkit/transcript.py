@@ -16,15 +16,20 @@ from toolkit.guards.keys import sendable
 if TYPE_CHECKING:
     import pandas
 
+    from toolkit.guards.approvals import Ledger
+
 _RESUME = "Go on with run(model, tools, chat)."
 _NO_ANSWER = {
     "awaiting_model": f"the model has not replied yet. {_RESUME}",
     "wants_tools": f"the model is waiting for tool results. {_RESUME}",
     "needs_approval": "a call needs approval. Pass chat.approve() or chat.deny() to run().",
     "round_limit": f"the run used up max_rounds. {_RESUME}",
-    "cut_off": "the reply was cut off, by the token limit or a dropped stream. "
-    "Raise the limit if it was that, then pass chat.say('Try again') to run().",
-    "refused": "the model refused. Ask in another way: pass chat.say(...) to run().",
+    "cut_off": "the reply did not finish{reason}. Raise the token limit if it was that, then "
+    "pass chat.say('Try again') to run().",
+    "refused": "the model refused, and is likely to again while that stays in the history. Go back "
+    "to before the question, and ask another way: pass chat.fork({asked}).say(...) to run().",
+    "schema_enforcement_failed": "the model's output did not match your schema, so it was "
+    "discarded. Pass chat.say('Try again') to run(), or simplify the schema.",
     "answered": "the model finished without any text. Pass chat.say(...) to run() to ask for some.",
 }
 
@@ -74,7 +79,7 @@ class Transcript:
         silent = [
             Turn("assistant", ending=e.ending, source=e.source, start=e.sent, stop=e.sent)
             for e in self.log
-            if not e.added and not e.failed
+            if not e.added and not e.failed and e.status is not None
         ]
         return sorted(silent + turns, key=lambda turn: turn.start)
 
@@ -84,7 +89,7 @@ class Transcript:
 
     @property
     def results(self) -> list[Result]:
-        return [result for entry in self.entries for result in entry.turn.results]
+        return [result for turn in self.turns for result in turn.results]
 
     @property
     def pending(self) -> list[Call]:
@@ -166,10 +171,18 @@ class Transcript:
 
     @property
     def answer(self) -> str:
+        """The final text. Without one this raises, and says how to go on."""
         status = self.status
-        if status == "answered" and (last := self.turns[-1]).role == "assistant" and last.text:
-            return last.text
-        raise ToolkitError(f"There is no answer (status {status!r}): {_NO_ANSWER[status]}")
+        turns = self.turns
+        if status == "answered" and turns[-1].role == "assistant":
+            parts = [entry.turn for entry in self.entries[turns[-1].start : turns[-1].stop]]
+            if texts := [part.text for part in parts if part.text and not part.commentary]:
+                return "\n".join(texts)
+        reason = self.log[-1].reason if self.log and status == "cut_off" else ""
+        advice = _NO_ANSWER.get(reason) or _NO_ANSWER[status]
+        asked = max((turn.start for turn in turns if turn.role == "user"), default=0)
+        advice = advice.format(reason=reason and f" ({reason})", asked=asked)
+        raise ToolkitError(f"There is no answer (status {status!r}): {advice}")
 
     def say(self, text: str) -> Self:
         """Add a user turn. Calls that are still open are first answered as not run."""
@@ -230,11 +243,12 @@ class Transcript:
         if self.wire.SYSTEM:
             return replace(self, request_fields=self.request_fields | {self.wire.SYSTEM: system})
         # The prompt is message 0 here, so earlier exchanges must remember what they began with.
-        old = self.entries[:1] if self.entries and self.entries[0].turn.role == "system" else ()
-        lead = tuple(entry.raw for entry in old)
-        log = tuple(e.before_system_changed(lead) for e in self.log)
+        had_one = bool(self.entries) and self.entries[0].turn.role == "system"
+        old = self.entries[0].raw if had_one else None
+        log = tuple(exchange.before_change(0, old) for exchange in self.log)
         first = history.entry(self.wire, self.wire.write_turn(Turn("system", system))[0])
-        return replace(self, entries=(first, *self.entries[len(old) :]), log=log)
+        rest = self.entries[1:] if had_one else self.entries
+        return replace(self, entries=(first, *rest), log=log)
 
     def with_reply(self, messages: Sequence[Json], exchange: Exchange) -> Self:
         """Add what the model said. Calls in an unfinished reply are answered as not run."""
@@ -259,9 +273,30 @@ class Transcript:
         )
         return chat.settled() if exchange.ending in ("cut_off", "refused") else chat
 
-    def with_results(self, results: Sequence[Result]) -> Self:
-        added = history.result_entries(self.wire, results, self.open_calls)
-        return replace(self, entries=(*self.entries, *added), pause=None)
+    def with_results(self, results: Sequence[Result], notes: Sequence[str] = ()) -> Self:
+        """Answer open calls. With any results that they had, the batch is in the calls' order."""
+        reply, answered = history.last_round(self.entries)
+        calls = [call for turn in reply for call in turn.calls]
+        entries = self.entries
+        kept = len(entries) - len(answered)
+        if results and answered and all(exchange.sent <= kept for exchange in self.log):
+            (earlier,) = join_turns(answered)
+            pairs = history.pair_calls([*reply, earlier, Turn("tool", results=tuple(results))])
+            results = [pair.result for pair in pairs if pair.result]
+            notes = [*earlier.notes, *notes]
+            entries = entries[:kept]
+        added = history.result_entries(self.wire, results, calls)
+        if added and notes:
+            added[0] = history.annotated(added[0], notes=tuple(notes))
+        return replace(self, entries=(*entries, *added), pause=None)
+
+    def ledger(self) -> "Ledger | None":
+        """What has already run under this pause, on this machine."""
+        if not self.pause:
+            return None
+        from toolkit.guards.approvals import Ledger
+
+        return Ledger(self.pause, self.open_calls)
 
     def settled(self, why: str = "") -> Self:
         """A history that can be sent: no open calls, and no reasoning that leads nowhere."""
@@ -270,13 +305,20 @@ class Transcript:
             chat = chat.fork(-1)
         if not (calls := chat.open_calls):
             return chat
-        why = {
-            "cut_off": "your reply was cut off, so its arguments may be incomplete",
-            "refused": "your reply ended in a refusal",
-        }.get(chat.status, why)
-        message = f"This call was not run: {why}. Make it again if it is still needed."
-        denial = chat.pause.denial if chat.pause else lambda _: ""
-        return chat.with_results([Result.error(c.id, denial(c.id) or message) for c in calls])
+        if chat.status == "cut_off":
+            why = "your reply was cut off, so its arguments may be incomplete"
+        elif chat.status == "refused":
+            why = "your reply ended in a refusal"
+        not_run = f"This call was not run: {why}. Make it again if it is still needed."
+        ledger = chat.ledger()
+        results = []
+        for number, call in enumerate(calls):
+            if ledger and (run := ledger.earlier_run(number, call.id)):
+                results.append(run.report(call.id, "under an earlier approval"))
+            else:
+                denial = chat.pause.denial(call.id) if chat.pause else ""
+                results.append(Result.error(call.id, denial or not_run))
+        return chat.with_results(results)
 
     def __repr__(self) -> str:
         from toolkit import views

@@ -141,7 +141,7 @@ def test_mutated_replies_fail_only_with_clear_errors(api, stream):
     rng, tools, simulated = random.Random(api), make_tools(), Model(api, script=SCRIPT)
     first, final = run(simulated, tools, "Go.").exchanges
     body = first.request | {"stream": stream}
-    text = simulated.client.post(simulated._wire.PATH, body=body, cast_to=bytes).decode()
+    text = simulated.client.post(simulated.wire.PATH, body=body, cast_to=bytes).decode()
     events = [json.loads(line[5:]) for line in text.splitlines() if line.startswith("data: {")]
     replies = []
     client = client_for(api, lambda request: serving(replies.pop())(request))

@@ -14,6 +14,7 @@ from toolkit.formats.values import Turn
 
 _MODULES: tuple[Wire, ...] = (openai_chat, openai_responses, anthropic)
 WIRES = {wire.API: wire for wire in _MODULES}
+APIS = tuple(WIRES)
 
 _ANTHROPIC_BLOCKS = (
     "tool_use",
@@ -98,11 +99,17 @@ def join_turns(parts: Iterable[Turn], breaks: Collection[int] = ()) -> list[Turn
 
 
 def _joined(start: int, parts: list[Turn]) -> Turn:
+    results = [result for part in parts for result in part.results]
+    images = [image for part in parts for image in part.images]
+    for number, result in enumerate(results if images else ()):
+        if apart := tuple(image for image in images if image.call_id == result.call_id != ""):
+            results[number] = replace(result, images=apart)
     return replace(
         parts[-1],
         text="\n".join(part.text for part in parts if part.text),
         calls=tuple(call for part in parts for call in part.calls),
-        results=tuple(result for part in parts for result in part.results),
+        results=tuple(results),
+        images=tuple(image for image in images if not image.call_id),
         opaque=tuple(name for part in parts for name in part.opaque),
         notes=tuple(note for part in parts for note in part.notes),
         start=start,

@@ -6,8 +6,8 @@ from typing import Any
 
 from toolkit.errors import ToolkitError
 from toolkit.formats import base
-from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dicts, loads
-from toolkit.formats.values import Call, Definition, Ending, Fragment, Result, Turn, Usage
+from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dicts, is_object, loads
+from toolkit.formats.values import Call, Definition, Ending, Image, Result, Turn, Usage
 
 API = "anthropic"
 TITLE = "Messages"
@@ -16,6 +16,13 @@ PATH = "/v1/messages"
 HISTORY = "messages"
 SYSTEM = "system"
 OUTPUT: tuple[str | int, ...] = ("content",)
+TOOL_EXTRAS: tuple[str, ...] = (
+    "allowed_callers",
+    "cache_control",
+    "defer_loading",
+    "eager_input_streaming",
+    "input_examples",
+)
 DEFAULTS: Json = {"max_tokens": 8192}
 STREAM: Json = {"stream": True}
 
@@ -30,12 +37,15 @@ _ENDINGS: dict[str, Ending] = {
     "compaction": "paused",
     "refusal": "refused",
 }
+THINKING = ("thinking", "redacted_thinking")
 _MODES = {"auto": "auto", "none": "none", "required": "any"}
 
 
 def write_tool(tool: Definition) -> Json:
-    written = {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
-    return written | ({"strict": True} if tool.strict else {})
+    written: Json = {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+    if tool.strict:
+        written["strict"] = True
+    return written | base.write_extras(tool, TOOL_EXTRAS)
 
 
 def write_choice(choice: str | Json | None, parallel: bool | None) -> Json:
@@ -48,18 +58,31 @@ def write_choice(choice: str | Json | None, parallel: bool | None) -> Json:
 
 def write_turn(turn: Turn) -> list[Json]:
     if not turn.calls:
-        return [{"role": turn.role, "content": turn.text}]
+        return [{"role": turn.role, "content": _write_content(turn.text, turn.images)}]
     said = [{"type": "text", "text": turn.text}] if turn.text.strip() else []
     return [{"role": turn.role, "content": said + [_write_call(call) for call in turn.calls]}]
 
 
 def write_results(results: Sequence[Result], calls: Sequence[Call]) -> list[Json]:
-    blocks = [
-        {"type": "tool_result", "tool_use_id": result.call_id, "content": result.content}
-        | ({"is_error": True} if result.is_error else {})
-        for result in results
-    ]
+    blocks = []
+    for result in results:
+        block: Json = {"type": "tool_result", "tool_use_id": result.call_id}
+        block["content"] = _write_content(result.content, result.images)
+        if result.is_error:
+            block["is_error"] = True
+        blocks.append(block)
     return [{"role": "user", "content": blocks}]
+
+
+def _write_content(text: str, images: Sequence[Image]) -> str | list[Json]:
+    return base.write_content(text, images, "text", _write_image)
+
+
+def _write_image(image: Image) -> Json:
+    if image.url:
+        return {"type": "image", "source": {"type": "url", "url": image.url}}
+    source = {"type": "base64", "media_type": image.media_type, "data": image.data}
+    return {"type": "image", "source": source}
 
 
 def with_calls(message: Json, calls: Sequence[Call]) -> Json:
@@ -72,10 +95,8 @@ def with_calls(message: Json, calls: Sequence[Call]) -> Json:
 
 
 def write_input(arguments: str) -> Json:
-    with suppress(ToolkitError):
-        if isinstance(value := loads(arguments or "{}"), dict):
-            return value
-    return {INVALID_JSON: arguments}
+    arguments = arguments or "{}"
+    return dict(loads(arguments)) if is_object(arguments) else {INVALID_JSON: arguments}
 
 
 def _write_call(call: Call) -> Json:
@@ -101,11 +122,12 @@ def read_message(message: Any) -> Turn:
         elif block.get("type") == "tool_result":
             said, attached = base.read_content(block.get("content"))
             failed = block.get("is_error") is True or block.get("status") == "failed"
-            results.append(Result(as_text(block.get("tool_use_id")), said, failed))
+            images = base.read_images(block.get("content"))
+            results.append(Result(as_text(block.get("tool_use_id")), said, failed, images=images))
             opaque += attached
     role = base.read_role(message)
     role = "tool" if results and role == "user" else role
-    return Turn(role, text, tuple(calls), tuple(results), opaque)
+    return Turn(role, text, tuple(calls), tuple(results), opaque, images=base.read_images(content))
 
 
 def read_reply(body: Any) -> base.Reply:
@@ -115,53 +137,19 @@ def read_reply(body: Any) -> base.Reply:
     ending = _ENDINGS.get(reason, "cut_off")
     # The service refuses empty text, and a turn that broke off in the middle of thinking.
     blocks = [b for b in dicts(body["content"]) if b.get("type") != "text" or b.get("text")]
-    while ending == "cut_off" and blocks and blocks[-1].get("type") == "thinking":
-        blocks.pop()
+    if ending in ("cut_off", "refused"):
+        blocks = [b for b in blocks if b.get("type") != "thinking" or b.get("signature")]
+        while blocks and blocks[-1].get("type") in THINKING:
+            blocks.pop()
     message = {"role": "assistant", "content": blocks}
     if any(b.get("type") == "tool_use" and not isinstance(b.get("input"), dict) for b in blocks):
         message = with_calls(message, read_message(message).calls)
     keep = blocks and reason != "schema_enforcement_failed"
     usage = body.get("usage")
-    cached = base.count(usage, "cache_read_input_tokens", "cache_creation_input_tokens")
-    tokens = Usage(base.count(usage, "input_tokens") + cached, base.count(usage, "output_tokens"))
+    read = base.count(usage, "cache_read_input_tokens")
+    written = base.count(usage, "cache_creation_input_tokens")
+    sent = base.count(usage, "input_tokens") + read + written
+    tokens = Usage(sent, base.count(usage, "output_tokens"), read, written)
     return base.Reply([message] if keep else [], ending, reason, tokens)
 
 
-def fold(events: Iterable[Json], on_fragment: base.OnFragment) -> Json:
-    body: Json = {}
-    blocks: dict[str, Json] = {}
-    inputs: dict[str, list[str]] = {}
-    for event in events:
-        kind, delta = event.get("type"), as_dict(event.get("delta"))
-        slot = as_text(event.get("index"))
-        if kind == "message_start":
-            body = dict(as_dict(event.get("message")))
-        elif kind == "message_delta":
-            counted = {k: v for k, v in as_dict(event.get("usage")).items() if v is not None}
-            body |= delta | {"usage": as_dict(body.get("usage")) | counted}
-        elif kind == "content_block_start":
-            blocks[slot] = dict(as_dict(event.get("content_block")))
-        elif kind == "content_block_delta" and slot in blocks:
-            if "partial_json" not in delta:
-                _extend(blocks[slot], delta, on_fragment)
-                continue
-            text = as_text(delta["partial_json"])
-            inputs.setdefault(slot, []).append(text)
-            if text:
-                name = as_text(blocks[slot].get("name"))
-                on_fragment(Fragment(text, list(inputs).index(slot), name))
-    for slot, pieces in inputs.items():
-        if arguments := "".join(pieces):
-            blocks[slot]["input"] = write_input(arguments)
-    content = as_list(body.get("content")) + list(blocks.values())
-    return body | {"content": content, "stop_reason": body.get("stop_reason") or base.DROPPED}
-
-
-def _extend(block: Json, delta: Json, on_fragment: base.OnFragment) -> None:
-    for key, value in delta.items():
-        if key == "citation":
-            block["citations"] = [*as_list(block.get("citations")), value]
-        elif key != "type" and isinstance(value, str):
-            block[key] = as_text(block.get(key)) + value
-            if key == "text":
-                on_fragment(Fragment(value))

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from toolkit.errors import ToolkitError
 from toolkit.formats.jsontext import Json, as_dict, as_text, dicts
-from toolkit.formats.values import Call, Definition, Ending, Fragment, Result, Role, Turn, Usage
+from toolkit.formats.values import Call, Definition, Ending, Fragment, Image, Result, Role, Turn, Usage
 
 OnFragment = Callable[[Fragment], object]
 
@@ -18,6 +18,7 @@ PORTABLE_ID = re.compile(r"[a-zA-Z0-9_-]{1,40}")
 # Our own stop reason, for a stream that ended before the service gave one.
 DROPPED = "stream_dropped"
 
+_TOOL_FIELDS = ("type", "function", "name", "description", "parameters", "input_schema", "strict")
 _TEXT_PARTS = ("text", "input_text", "output_text")
 _ERROR_TEXT = re.compile(r'\s*(error:|\{\s*"error"\s*:\s*(?!\s|null|false|""))', re.IGNORECASE)
 _ROLES: dict[str, Role] = {
@@ -48,6 +49,7 @@ class Wire(Protocol):
     HISTORY: str  # the request field that holds the messages
     SYSTEM: str  # the request field for the system prompt; empty where it is a message
     OUTPUT: tuple[str | int, ...]  # where a response body holds what the model said
+    TOOL_EXTRAS: tuple[str, ...]  # a tool's optional fields
     DEFAULTS: Json
     STREAM: Json
 
@@ -58,7 +60,6 @@ class Wire(Protocol):
     def with_calls(self, message: Json, calls: Sequence[Call]) -> Json: ...
     def read_message(self, message: Any) -> Turn: ...
     def read_reply(self, body: Any) -> Reply: ...
-    def fold(self, events: Iterable[Json], on_fragment: OnFragment) -> Json: ...
 
 
 def read_role(message: Json) -> Role:
@@ -69,18 +70,49 @@ def read_content(content: Any, skip: tuple[str, ...] = ()) -> tuple[str, tuple[s
     """Split content into its text and the names of its other parts."""
     if not isinstance(content, list):
         return as_text(content), ()
-    texts, others = [], []
+    texts: list[str] = []
+    others = []
+    # A cited answer is one text, in a block for each passage with its own sources.
+    cited = any(part.get("citations") for part in dicts(content))
+    previous = ""
     for part in content:
         kind = as_text(as_dict(part).get("type"))
         if not kind:
             texts.append(as_text(part))
+        elif cited and kind == previous == "text":
+            texts[-1] += as_text(part.get("text"))
         elif kind in _TEXT_PARTS:
             texts.append(as_text(part.get("text")))
         elif kind == "refusal":
             texts.append(as_text(part.get("refusal")))
-        elif kind not in skip:
+        elif kind not in skip and not read_image(part):
             others.append(kind)
+        previous = kind
     return "\n".join(texts), tuple(others)
+
+
+def read_image(part: Json) -> Image | None:
+    """Read a picture in any of the three shapes. One that is stored with a provider gives None."""
+    if part.get("type") not in ("image", "image_url", "input_image"):
+        return None
+    source = as_dict(part.get("source") or part.get("image_url"))
+    if source.get("data"):
+        return Image(as_text(source.get("media_type")), as_text(source["data"]))
+    url = source.get("url") if source else part.get("image_url")
+    return Image.from_url(url) if url and isinstance(url, str) else None
+
+
+def read_images(content: Any) -> tuple[Image, ...]:
+    return tuple(filter(None, map(read_image, dicts(content))))
+
+
+def write_content(
+    text: str, images: Sequence[Image], text_type: str, write_image: Callable[[Image], Json]
+) -> str | list[Json]:
+    if not images:
+        return text
+    said = [{"type": text_type, "text": text}] if text.strip() else []
+    return said + [write_image(image) for image in images]
 
 
 def has_refusal(content: Any) -> bool:
@@ -90,7 +122,7 @@ def has_refusal(content: Any) -> bool:
 def read_unflagged_result(call_id: Any, content: Any) -> Turn:
     """Read a result in a format with no error flag, where only the text can mark a failure."""
     text, opaque = read_content(content)
-    result = Result(as_text(call_id), text, bool(_ERROR_TEXT.match(text)))
+    result = Result(as_text(call_id), text, bool(_ERROR_TEXT.match(text)), images=read_images(content))
     return Turn("tool", results=(result,), opaque=opaque)
 
 
@@ -109,7 +141,23 @@ def read_tool(tool: Any) -> Definition | None:
         return None
     schema = inner.get("parameters", inner.get("input_schema"))
     schema = {"type": "object", "properties": {}} if schema is None else schema
-    return Definition(inner["name"], as_text(inner.get("description")), schema, inner.get("strict"))
+    extras = {name: value for name, value in (tool | inner).items() if name not in _TOOL_FIELDS}
+    description = as_text(inner.get("description"))
+    return Definition(inner["name"], description, schema, inner.get("strict"), extras)
+
+
+def write_extras(tool: Definition, known: Sequence[str]) -> Json:
+    return {name: value for name, value in tool.extras.items() if name in known}
+
+
+def read_openai_usage(usage: Any, input_name: str, output_name: str) -> Usage:
+    details = as_dict(usage).get(f"{input_name}_details")
+    return Usage(
+        count(usage, input_name),
+        count(usage, output_name),
+        count(details, "cached_tokens"),
+        count(details, "cache_write_tokens"),
+    )
 
 
 def count(usage: Any, *fields: str) -> int:

@@ -32,12 +32,13 @@ def convert(chat: "Transcript", target: Wire) -> "Transcript":
             for old, new in zip(turn.calls, calls, strict=True):
                 new_ids[old.id].append(new.id)
                 lost["the kind of a free-text call (it became a function call)"] += old.free_text
+                lost["who runs a call to a hosted tool (it became yours)"] += old.hosted
             kept = [r for r in turn.results if r.call_id in new_ids or not after_built_in]
             lost["the result of a built-in tool"] += len(turn.results) - len(kept)
             after_built_in = any(name.endswith("_call") for name in turn.opaque)
             results = [_carried(result, new_ids) for result in kept]
             entries += history.result_entries(target, results, ())
-            calls = tuple(replace(call, free_text=False) for call in calls)
+            calls = tuple(replace(call, free_text=False, hosted=False) for call in calls)
             entries += _spoken(replace(turn, calls=calls, notes=turn.notes + notes), target)
     fields = {}
     if system := "\n\n".join(filter(None, systems)):
@@ -67,7 +68,7 @@ def _carried(result: Result, new_ids: dict[str, list[str]]) -> Result:
 
 
 def _spoken(turn: Turn, target: Wire) -> list[Entry]:
-    if not turn.text.strip() and not turn.calls:
+    if not turn.text.strip() and not turn.calls and not turn.images:
         return []
     messages = target.write_turn(replace(turn, role="user") if turn.role == "tool" else turn)
     return [

@@ -30,12 +30,14 @@ def result_entries(wire: Wire, results: Sequence[Result], calls: Sequence[Call])
     """Write results, keeping the error flags and traces that the wire has no field for."""
     if not results:
         return []
-    messages = wire.write_results(results, calls)
-    size = len(results) // len(messages)
-    return [
-        Entry(dumps(message), Turn("tool", results=tuple(results[n * size : (n + 1) * size])))
-        for n, message in enumerate(messages)
-    ]
+    entries = []
+    originals = iter(results)
+    for message in wire.write_results(results, calls):
+        stored = entry(wire, message)
+        # A picture is kept only with the message that holds it.
+        kept = [replace(next(originals), images=read.images) for read in stored.turn.results]
+        entries.append(annotated(stored, results=tuple(kept)))
+    return entries
 
 
 def repaired(
@@ -51,7 +53,7 @@ def repaired(
             fault = f"Call id {call.id!r} {fault}" if call.id else "A call had no id"
             notes.append(f"{fault}; repaired to {fresh!r}.")
             call = replace(call, id=fresh)
-        if not PORTABLE_NAME.fullmatch(call.name):
+        if not PORTABLE_NAME.fullmatch(call.name) and (portable or not call.hosted):
             # Not the nearest legal spelling: that might run a tool which the model never named.
             legal = "_".join(["invalid", *PORTABLE_NAME.findall(call.name)])[:64]
             notes.append(f"Tool name {call.name!r} cannot be sent back; repaired to {legal!r}.")

@@ -1,5 +1,6 @@
 """JSON in and out, and reading JSON whose shape nobody has promised."""
 
+import json
 from typing import Any
 
 from pydantic_core import from_json, to_json
@@ -43,6 +44,22 @@ def _unwrapped(value: Any) -> Any:
             mode="json", exclude_unset=True, by_alias=True, exclude=private, warnings=False
         )
     return value
+
+
+def canonical(text: str) -> str:
+    """One spelling for JSON texts that differ only in spacing or the order of keys."""
+    try:
+        return json.dumps(loads(text), sort_keys=True)
+    except ToolkitError:
+        return text
+
+
+def is_object(text: str) -> bool:
+    """Whether the text is one whole JSON object."""
+    try:
+        return text.rstrip().endswith("}") and isinstance(loads(text), dict)
+    except ToolkitError:
+        return False
 
 
 def as_dict(value: Any) -> Json:

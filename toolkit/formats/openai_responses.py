@@ -5,7 +5,7 @@ from typing import Any
 
 from toolkit.formats import base
 from toolkit.formats.jsontext import Json, as_dict, as_text, dicts
-from toolkit.formats.values import Call, Definition, Ending, Fragment, Result, Turn, Usage
+from toolkit.formats.values import APPROVED, Call, Definition, Ending, Image, Result, Turn, Usage
 
 API = "openai-responses"
 TITLE = "Responses"
@@ -14,10 +14,10 @@ PATH = "/responses"
 HISTORY = "input"
 SYSTEM = "instructions"
 OUTPUT: tuple[str | int, ...] = ("output",)
-DEFAULTS: Json = {}
+TOOL_EXTRAS: tuple[str, ...] = ("allowed_callers", "defer_loading", "output_schema")
+DEFAULTS: Json = {"store": False}  # or else OpenAI keeps the conversation
 STREAM: Json = {"stream": True}
 
-_FINAL_EVENTS = ("response.completed", "response.incomplete", "response.failed")
 
 
 def write_tool(tool: Definition) -> Json:
@@ -28,6 +28,7 @@ def write_tool(tool: Definition) -> Json:
         "description": tool.description,
         "parameters": tool.schema,
         "strict": bool(tool.strict),
+        **base.write_extras(tool, TOOL_EXTRAS),
     }
 
 
@@ -38,20 +39,29 @@ def write_choice(choice: str | Json | None, parallel: bool | None) -> Json:
 
 
 def write_turn(turn: Turn) -> list[Json]:
-    said = [{"role": turn.role, "content": turn.text}] if turn.text or not turn.calls else []
+    content = base.write_content(turn.text, turn.images, "input_text", _write_image)
+    said = [{"role": turn.role, "content": content}] if turn.text or not turn.calls else []
     return said + [with_calls({}, [call]) for call in turn.calls]
 
 
 def write_results(results: Sequence[Result], calls: Sequence[Call]) -> list[Json]:
-    kinds = {call.id: "custom_tool_call_output" for call in calls if call.free_text}
-    return [
-        {
-            "type": kinds.get(result.call_id, "function_call_output"),
-            "call_id": result.call_id,
-            "output": result.content,
-        }
-        for result in results
-    ]
+    by_id = {call.id: call for call in calls}
+    return [_write_result(result, by_id.get(result.call_id)) for result in results]
+
+
+def _write_result(result: Result, call: Call | None) -> Json:
+    if call and call.hosted:
+        response = {"type": "mcp_approval_response", "approval_request_id": call.id}
+        if result.is_error:
+            return response | {"approve": False, "reason": result.content}
+        return response | {"approve": True}
+    kind = "custom_tool_call_output" if call and call.free_text else "function_call_output"
+    output = base.write_content(result.content, result.images, "input_text", _write_image)
+    return {"type": kind, "call_id": result.call_id, "output": output}
+
+
+def _write_image(image: Image) -> Json:
+    return {"type": "input_image", "image_url": image.as_url(), "detail": "auto"}
 
 
 def with_calls(message: Json, calls: Sequence[Call]) -> Json:
@@ -78,7 +88,23 @@ def read_message(message: Any) -> Turn:
     if kind == "message":
         text, opaque = base.read_content(message.get("content"))
         ending = "refused" if base.has_refusal(message.get("content")) else ending
-        return Turn(base.read_role(message), text, opaque=opaque, ending=ending)
+        return Turn(
+            base.read_role(message),
+            text,
+            opaque=opaque,
+            ending=ending,
+            images=base.read_images(message.get("content")),
+            commentary=message.get("phase") == "commentary",
+        )
+    if kind == "mcp_approval_request":
+        call_id, name = as_text(message.get("id")), as_text(message.get("name"))
+        call = Call(call_id, name, base.read_arguments(message.get("arguments")), hosted=True)
+        return Turn("assistant", calls=(call,))
+    if kind == "mcp_approval_response":
+        approved = message.get("approve") is True
+        text = APPROVED if approved else as_text(message.get("reason"))
+        result = Result(as_text(message.get("approval_request_id")), text, not approved)
+        return Turn("tool", results=(result,))
     if "role" in message:
         return Turn(base.read_role(message), opaque=(kind,))
     return Turn("tool" if kind.endswith(("_output", "_response")) else "assistant", opaque=(kind,))
@@ -94,8 +120,7 @@ def read_reply(body: Any) -> base.Reply:
     status = as_text(body.get("status")) or "completed"
     detail = as_dict(body.get("incomplete_details")).get("reason")
     reason = as_text(detail or as_dict(body.get("error")).get("message")) or status
-    usage = body.get("usage")
-    tokens = Usage(base.count(usage, "input_tokens"), base.count(usage, "output_tokens"))
+    tokens = base.read_openai_usage(body.get("usage"), "input_tokens", "output_tokens")
     # Ollama says "completed" at the limit too. Going over it is different: xAI does, by reasoning.
     if reason == "completed" and tokens.output_tokens == body.get("max_output_tokens"):
         status, reason = "incomplete", "max_output_tokens"
@@ -104,6 +129,8 @@ def read_reply(body: Any) -> base.Reply:
         ending = "refused"
     elif status != "completed" or any(item.get("status") == "incomplete" for item in items):
         ending = "cut_off"
+    elif items and items[-1].get("phase") == "commentary":
+        ending = "paused"
     items = [
         with_calls(item, read_message(item).calls) if item.get("type") == "function_call" else item
         for item in items
@@ -111,36 +138,3 @@ def read_reply(body: Any) -> base.Reply:
     return base.Reply(items, ending, reason, tokens)
 
 
-def fold(events: Iterable[Json], on_fragment: base.OnFragment) -> Json:
-    body: Json = {}
-    items: dict[str, Json] = {}
-    numbers: dict[str, int] = {}
-    for event in events:
-        kind, delta = event.get("type"), as_text(event.get("delta"))
-        slot = as_text(event.get("output_index"))
-        if kind in _FINAL_EVENTS:
-            final = as_dict(event.get("response"))
-            status = final.get("status") or kind.removeprefix("response.")
-            return final | {"status": status, "output": final.get("output") or [*items.values()]}
-        if kind == "response.created":
-            body = as_dict(event.get("response"))
-        elif kind in ("response.output_item.added", "response.output_item.done"):
-            items[slot] = dict(as_dict(event.get("item")))
-        elif kind == "response.function_call_arguments.delta" and slot in items:
-            item = items[slot]
-            item["arguments"] = as_text(item.get("arguments")) + delta
-            number = numbers.setdefault(slot, len(numbers))
-            on_fragment(Fragment(delta, number, as_text(item.get("name"))))
-        elif kind == "response.output_text.delta":
-            if slot in items:
-                text = base.read_content(items[slot].get("content"))[0] + delta
-                items[slot]["content"] = [{"type": "output_text", "text": text, "annotations": []}]
-            on_fragment(Fragment(delta))
-        elif kind == "error":
-            body["error"] = event
-    output = [
-        item | {"status": "incomplete"} if item.get("status") == "in_progress" else item
-        for item in items.values()
-    ]
-    details = None if body.get("error") else {"reason": base.DROPPED}
-    return body | {"status": "incomplete", "incomplete_details": details, "output": output}

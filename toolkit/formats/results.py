@@ -1,4 +1,4 @@
-"""From whatever a tool returned to the text that the model is sent."""
+"""From whatever a tool returned to the text and pictures that the model is sent."""
 
 import dataclasses
 import json
@@ -11,18 +11,45 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
+from toolkit.errors import ToolError
 from toolkit.formats.jsontext import as_text
+from toolkit.formats.pictures import as_picture
+from toolkit.formats.values import Image
+
+# A generator is read to its end, or to its timeout. What it yields past this is not kept.
+_MOST_YIELDED_BYTES = 50_000_000
 
 
-def encode(value: Any) -> str:
+def encode(value: Any) -> tuple[str, tuple[Image, ...]]:
+    """Text as it is, pictures as pictures, and anything else as JSON."""
+    parts = value if isinstance(value, list | tuple) else [value]
+    pictures = [as_picture(part) for part in parts]
+    if not any(pictures):
+        return _as_text(value), ()
+    others = [part for part, picture in zip(parts, pictures, strict=True) if not picture]
+    texts = [part["text"] if _is_text_block(part) else _as_text(part) for part in others]
+    return "\n".join(texts) or "A picture.", tuple(filter(None, pictures))
+
+
+def read_all(items: Iterator[Any]) -> list[Any]:
+    kept, size = [], 0
+    for item in items:
+        size += sys.getsizeof(item)
+        if size <= _MOST_YIELDED_BYTES:
+            kept.append(item)
+    if size > _MOST_YIELDED_BYTES:
+        raise ToolError("The tool ran, but it yielded far too much to send. Ask for less.")
+    return kept
+
+
+def _is_text_block(part: Any) -> bool:
+    return isinstance(part, dict) and part.keys() == {"type", "text"}
+
+
+def _as_text(value: Any) -> str:
     if isinstance(value, str):
         return str.__str__(value)
     return json.dumps(_jsonable(value), ensure_ascii=False)
-
-
-def cut(text: str, limit: int) -> str:
-    notice = f"\n[Result cut: it had {len(text):,} characters. Ask for less to see the rest.]"
-    return text[: max(limit - len(notice), limit // 2)] + notice
 
 
 def _jsonable(value: Any) -> Any:
@@ -36,7 +63,9 @@ def _jsonable(value: Any) -> Any:
         return keyed if len(keyed) == len(pairs) else pairs  # 1 and "1" would become one key
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         return _jsonable(value._asdict())
-    if isinstance(value, list | tuple | range | deque | Iterator | MappingView):
+    if isinstance(value, Iterator):
+        return _jsonable(read_all(value))
+    if isinstance(value, list | tuple | range | deque | MappingView):
         return [_jsonable(item) for item in value]  # type: ignore[union-attr]
     if isinstance(value, Set):
         return sorted(map(_jsonable, value), key=as_text)

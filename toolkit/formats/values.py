@@ -21,6 +21,8 @@ Status = Literal[
 
 # OpenAI's formats have no error flag, so the text itself has to say that a call failed.
 ERROR_PREFIX = "Error: "
+# The result of a call that the provider runs itself, once a person has approved it.
+APPROVED = "Approved. The provider runs it."
 # The simulator and recordings name themselves in this response header; anything else is live.
 SOURCE_HEADER = "x-toolkit-source"
 
@@ -33,6 +35,8 @@ class Call:
     name: str
     arguments: str
     free_text: bool = field(default=False, repr=False, compare=False)
+    # The provider runs this call itself, and asks only for approval.
+    hosted: bool = field(default=False, repr=False, compare=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,10 +53,20 @@ class Trace:
 
 @dataclass(frozen=True, slots=True)
 class Image:
-    """A picture in a message. `data` is base64."""
+    """A picture in a message: base64 `data`, or else a `url` for the provider to fetch."""
 
-    media_type: str
-    data: str = field(repr=False)
+    media_type: str = ""
+    data: str = field(default="", repr=False)
+    url: str = ""
+    call_id: str = field(default="", compare=False)  # set where it is sent apart from its result
+
+    @classmethod
+    def from_url(cls, url: str, call_id: str = "") -> "Image":
+        media_type, is_data, data = url.removeprefix("data:").partition(";base64,")
+        return cls(media_type, data, "", call_id) if is_data else cls(url=url, call_id=call_id)
+
+    def as_url(self) -> str:
+        return self.url or f"data:{self.media_type};base64,{self.data}"
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,6 +115,7 @@ class Turn:
     start: int = 0
     stop: int = 0
     images: tuple[Image, ...] = ()  # pictures outside any result
+    commentary: bool = False  # the text is a remark along the way, not the answer
 
 
 class Entry(NamedTuple):
@@ -118,11 +133,14 @@ class Definition:
     description: str
     schema: Json
     strict: bool | None = None
+    extras: Json = field(default_factory=dict)  # such as `cache_control`, for formats that have it
 
 
 class Usage(NamedTuple):
-    input_tokens: int = 0
+    input_tokens: int = 0  # cached ones included
     output_tokens: int = 0
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
 
 
 class Fragment(NamedTuple):
@@ -170,14 +188,14 @@ class Exchange:
     def reply(self) -> Any:
         return loads(self.body)
 
-    def before_system_changed(self, old: tuple[bytes, ...]) -> "Exchange":
-        """The same request, now that a new message 0 stands where `old` did."""
-        if old and any(edit.start == 0 < edit.stop for edit in self.edits):
+    def before_change(self, index: int, old: bytes | None) -> "Exchange":
+        """The same request, now that message `index` was replaced or, with no `old`, inserted."""
+        if old is None:
+            moved = [Edit(e.start + 1, e.stop + 1, e.messages) for e in self.edits]
+            return replace(self, sent=self.sent + 1, edits=(Edit(index, index + 1), *moved))
+        if index >= self.sent or any(edit.start <= index < edit.stop for edit in self.edits):
             return self
-        shift = 1 - len(old)
-        moved = [Edit(e.start + shift, e.stop + shift, e.messages) for e in self.edits]
-        edits = sorted([Edit(0, 1, old), *moved])
-        return replace(self, sent=self.sent + shift, edits=tuple(edits))
+        return replace(self, edits=tuple(sorted([Edit(index, index + 1, (old,)), *self.edits])))
 
     def __repr__(self) -> str:
         return f"<Exchange: {self.sent} messages sent, status {self.status}, {self.reason}>"
@@ -185,4 +203,5 @@ class Exchange:
 
 def request_bytes(settings: bytes, history_field: str, messages: list[bytes]) -> bytes:
     """Join a request from parts that were each encoded once."""
-    return b'%b,"%b":[%b]}' % (settings[:-1], history_field.encode(), b",".join(messages))
+    opening = b"{" if settings == b"{}" else settings[:-1] + b","
+    return b'%b"%b":[%b]}' % (opening, history_field.encode(), b",".join(messages))

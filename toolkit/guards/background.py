@@ -1,77 +1,155 @@
-"""The event loop that async tools share. It has its own thread, as a kernel's loop is busy."""
+"""Work that goes on beside the caller: functions on threads, and coroutines on a shared loop.
+
+The loop has a thread of its own, as a kernel's loop is busy with the cell. All the threads are
+daemons, so that a hung tool cannot keep Python from exiting.
+"""
 
 import asyncio
+import math
+import sys
 import threading
+import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from contextvars import ContextVar, copy_context
 from typing import Any
 
-from toolkit.guards import threads
+from toolkit.guards.timeouts import TimedOut, raise_in_thread
 
+# A browser has no threads. There, the page's own loop runs other tasks during any `time.sleep`.
+IN_BROWSER = sys.platform == "emscripten"
+
+_parent: ContextVar["Task | None"] = ContextVar("parent", default=None)
+# Process-wide, so that an async client which one tool made still works in the next.
 _loop: asyncio.AbstractEventLoop | None = None
-_lock = threading.Lock()
+_loop_lock = threading.Lock()
 
 
-def wait_for(
-    awaitable: Awaitable[Any], patience: float, on_start: Callable[[Callable[[], Any]], None]
-) -> Any:
-    """Await on the shared loop, from another thread. `on_start` is given a way to cancel.
+class Task:
+    """One piece of work. `outcome` gets what it returned or raised."""
 
-    A tool that blocks the loop must not take the others with it: when the loop does not pick
-    this one up within `patience` seconds, a new loop takes over.
-    """
-    began, claim = threading.Event(), threading.Lock()
+    def __init__(self) -> None:
+        self.outcome: Future[Any] = Future()
+        self.outcome.set_running_or_notify_cancel()
+        self._children: list[Task] = []
+        self._lock = threading.Lock()
+        self._thread: int | None = None  # where its code is running
+        self._coroutine: asyncio.Task[None] | None = None
+        self.stopped = False
 
-    async def guarded() -> tuple[Any, BaseException | None]:
-        if not claim.acquire(blocking=False):
-            return None, None
-        began.set()
+    @property
+    def running(self) -> bool:
+        return not self.outcome.done() or any(child.running for child in self._children)
+
+    def start(self, work: Callable[[], Any]) -> "Task":
+        if IN_BROWSER:
+            asyncio.get_event_loop().call_soon(self._call, work)
+        else:
+            # The copied context sends a tool's prints to the cell that is running.
+            threading.Thread(target=copy_context().run, args=[self._call, work], daemon=True).start()
+        return self
+
+    def start_async(self, work: Callable[[], Awaitable[Any]]) -> "Task":
+        asyncio.run_coroutine_threadsafe(self._await(work), _shared_loop())
+        return self
+
+    def wait(self, deadline: float = math.inf) -> None:
+        """Wait until it has an outcome, or until `time.perf_counter()` reaches the deadline."""
+        while not self.outcome.done() and (left := deadline - time.perf_counter()) > 0:
+            if IN_BROWSER:
+                time.sleep(0.005)
+                continue
+            with suppress(TimeoutError):  # in slices, because Windows cannot interrupt a wait
+                self.outcome.exception(min(left, 0.2))
+
+    def stop(self) -> None:
+        """Ask it to stop. Code that waits outside Python stops only when that wait is over."""
+        global _loop
+        with self._lock:
+            self.stopped = True
+            if self._coroutine:
+                loop = self._coroutine.get_loop()
+                loop.call_soon_threadsafe(self._coroutine.cancel)
+                holds_loop = asyncio.current_task(loop) is self._coroutine
+            if self._thread and not IN_BROWSER and (not self._coroutine or holds_loop):
+                raise_in_thread(self._thread)
+                if self._coroutine and loop is _loop:
+                    _loop = None  # so that other tools need not wait for it
+        for child in self._children:
+            child.stop()
+
+    def _call(self, work: Callable[[], Any]) -> None:
         try:
-            return await awaitable, None
+            try:
+                self._begin()
+                value = work()
+            finally:
+                self._end()
+        except BaseException as error:
+            self.outcome.set_exception(error)
+        else:
+            self.outcome.set_result(value)
+
+    async def _await(self, work: Callable[[], Awaitable[Any]]) -> None:
+        _parent.set(self)
+        self._coroutine = asyncio.current_task()
+        try:
+            try:
+                self._begin()
+                value = await work()
+            finally:
+                self._end()
         except BaseException as error:  # SystemExit would otherwise stop the loop itself
-            return None, error
+            self.outcome.set_exception(error)
+        else:
+            self.outcome.set_result(value)
 
-    loop = _shared()
-    future = asyncio.run_coroutine_threadsafe(guarded(), loop)
-    if not began.wait(patience) and claim.acquire(blocking=False):
-        _shared(stuck=loop)
-        return wait_for(awaitable, patience, on_start)
-    on_start(future.cancel)
-    value, error = future.result()
-    if error:
-        raise error
-    return value
+    def _begin(self) -> None:
+        with self._lock:
+            if self.stopped:
+                raise TimedOut
+            self._thread = threading.get_ident()
+
+    def _end(self) -> None:
+        with self._lock:
+            self._thread = None
 
 
-def _shared(stuck: asyncio.AbstractEventLoop | None = None) -> asyncio.AbstractEventLoop:
+def run(awaitable: Awaitable[Any]) -> Any:
+    """Await from plain code, even inside a kernel. An interrupt or a time limit stops it."""
+    task = Task().start_async(lambda: awaitable)
+    try:
+        task.wait()
+    except BaseException:
+        task.stop()
+        raise
+    return task.outcome.result()
+
+
+class _ChildThreads(ThreadPoolExecutor):
+    """Makes `asyncio.to_thread` start a child of the task, which is stopped with it."""
+
+    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
+        child = Task().start(lambda: fn(*args, **kwargs))
+        if parent := _parent.get():
+            parent._children.append(child)
+        return child.outcome
+
+
+def _shared_loop() -> asyncio.AbstractEventLoop:
     global _loop
-    with _lock:
-        if _loop is None or _loop is stuck:
+    if IN_BROWSER:
+        return asyncio.get_event_loop()
+    with _loop_lock:
+        if _loop is None:
             _loop = asyncio.new_event_loop()
-            _loop.set_default_executor(_DaemonThreads())
+            _loop.set_default_executor(_ChildThreads())
             threading.Thread(target=_serve, args=[_loop], name="async tools", daemon=True).start()
         return _loop
 
 
-class _DaemonThreads(ThreadPoolExecutor):
-    """For `asyncio.to_thread`. The loop accepts only this class of executor."""
-
-    def submit(self, fn: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Future[Any]:
-        future: Future[Any] = Future()
-        future.set_running_or_notify_cancel()
-
-        def work() -> None:
-            try:
-                future.set_result(fn(*args, **kwargs))
-            except BaseException as error:
-                future.set_exception(error)
-
-        threads.start(work)
-        return future
-
-
 def _serve(loop: asyncio.AbstractEventLoop) -> None:
     while True:
-        with suppress(SystemExit, KeyboardInterrupt):
+        with suppress(SystemExit, KeyboardInterrupt, TimedOut):
             loop.run_forever()

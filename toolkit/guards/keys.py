@@ -24,8 +24,9 @@ _lock = threading.RLock()
 def remember(owner: object, values: Iterable[object]) -> None:
     """Hide these keys for as long as `owner`, such as a client, exists."""
     texts = [value for value in values if isinstance(value, str)]
-    # A key that was pasted with a line end in it is shown escaped, so hide each part.
-    words = [word for text in texts for word in (text.strip(), *text.split())]
+    # A key that was pasted with a line end in it is shown escaped, or a line at a time.
+    escaped = [repr(text.strip())[1:-1] for text in texts]
+    words = [*escaped, *(word for text in texts for word in (text.strip(), *text.split()))]
     found = {word for word in words if len(word) >= SHORTEST_KEY}
     with _lock:
         _keys[owner] = _keys.get(owner, frozenset()) | found
@@ -41,7 +42,9 @@ def refresh() -> None:
     """Take in the keys in the environment and in `.env`, even those that are outranked."""
     sources = settings.sources()
     found = [value for values in sources for name, value in values.items() if _SETTING.search(name)]
-    remember(settings, found)
+    with _lock:
+        _keys.pop(settings, None)
+        remember(settings, found)
 
 
 def known() -> list[str]:

@@ -94,10 +94,7 @@ class TimeLimit:
 
     @contextmanager
     def _watchdog(self, seconds: float) -> Iterator[None]:
-        import ctypes
-
-        raise_in_thread = ctypes.pythonapi.PyThreadState_SetAsyncExc
-        target = ctypes.c_ulong(threading.get_ident())
+        target = threading.get_ident()
         finished, lock = threading.Event(), threading.Lock()
 
         def watch() -> None:
@@ -106,7 +103,7 @@ class TimeLimit:
                 with lock:
                     if self._running:
                         self.expired = True
-                        raise_in_thread(target, ctypes.py_object(TimedOut))
+                        raise_in_thread(target)
                 wait = GRACE_SECONDS
 
         threading.Thread(target=watch, name="time limit", daemon=True).start()
@@ -115,3 +112,10 @@ class TimeLimit:
         finally:
             with lock:  # so that nothing is raised here once the work is over
                 finished.set()
+
+
+def raise_in_thread(thread: int) -> None:
+    """Have `TimedOut` raised in another thread, as soon as it next runs Python code."""
+    import ctypes
+
+    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(TimedOut))

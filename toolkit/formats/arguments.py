@@ -1,0 +1,107 @@
+"""The fine print of a call's arguments: exact numbers, and telling the model what is wrong."""
+
+import json
+from collections.abc import Iterable, Iterator
+from decimal import Decimal
+from typing import Any
+
+from toolkit.errors import ToolError
+from toolkit.formats.jsontext import Json, as_dict, as_list, dicts, dumps
+from toolkit.formats.schemas import expand, types_of
+
+_MOST_FAULTS = 8
+_EXACT_DIGITS = 15  # what a float always holds
+
+
+def with_integers(value: Any, schemas: list[Any], root: Json) -> Any:
+    """JSON Schema counts 2.0 as an integer, and Python does not."""
+    if not isinstance(value, float | list | dict):
+        return value
+    schemas = expand(schemas, root, ["allOf", "anyOf", "oneOf"])
+    if isinstance(value, float):
+        wanted = any("integer" in types_of(schema) for schema in schemas)
+        return int(value) if wanted and value.is_integer() else value
+    if isinstance(value, list):
+        inner = [one for s in schemas for one in [s.get("items"), *as_list(s.get("prefixItems"))]]
+        return [with_integers(item, inner, root) for item in value]
+    converted = {}
+    for name, item in value.items():
+        inner = [as_dict(s.get("properties")).get(name, s.get("additionalProperties")) for s in schemas]
+        converted[name] = with_integers(item, inner, root)
+    return converted
+
+
+def rounded_decimals(text: str, values: Any) -> list[str]:
+    """The JSON numbers in `text` that became a Decimal, and may have lost digits on the way."""
+    numbers: list[str] = []
+    json.loads(text, parse_float=numbers.append)
+    received = {float(value) for value in _decimals(values)}
+    rounded = []
+    for number in numbers:
+        digits = "".join(map(str, Decimal(number).as_tuple().digits)).rstrip("0")
+        too_long = len(digits) > _EXACT_DIGITS or abs(float(number)) >= 10**_EXACT_DIGITS
+        if too_long and float(number) in received:
+            rounded.append(number)
+    return rounded
+
+
+def _decimals(value: Any) -> Iterator[Decimal]:
+    if isinstance(value, Decimal):
+        yield value
+    elif isinstance(value, dict | list | tuple | set):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _decimals(item)
+
+
+def invalid_arguments(tool: str, schema: Json, errors: Iterable[Any]) -> ToolError:
+    """Each error is a sentence, one of pydantic's errors, or one of the validator's."""
+    faults = [fault for error in errors for fault in _faults(error)]
+    required = as_list(schema.get("required"))
+    expected = ", ".join(
+        f"{name} ({_kind(one)}{'' if name in required else ', optional'})"
+        for name, one in as_dict(schema.get("properties")).items()
+    )
+    return ToolError(
+        f"Invalid arguments for {tool}: {'; '.join(faults[:_MOST_FAULTS])}. "
+        f"It takes {expected or 'no arguments'}. It did not run; fix the call and try again."
+    )
+
+
+def _faults(error: Any) -> Iterator[str]:
+    if isinstance(error, str):
+        yield error
+        return
+    if isinstance(error, dict):
+        yield _at(error["loc"], error["msg"])
+        return
+    # An optional value is `anyOf` it or null. The useful complaint is the first branch's.
+    branches = [b for b in getattr(error.kind, "context", None) or () if not _wants_null(b)]
+    if len(branches) == 1:
+        for inner in branches[0]:
+            yield from _faults(inner)
+    elif options := getattr(error.kind, "options", None):
+        given = dumps(error.instance).decode()
+        yield _at(error.instance_path, f"{given:.80} is not one of {_listed(options)}")
+    else:
+        text = error.message
+        yield _at(error.instance_path, text if len(text) < 300 else f"{text[:80]}...{text[-200:]}")
+
+
+def _wants_null(branch: list[Any]) -> bool:
+    return [getattr(error.kind, "types", None) for error in branch] == [["null"]]
+
+
+def _at(path: Any, fault: str) -> str:
+    return f"{'.'.join(map(str, path))}: {fault}" if path else fault
+
+
+def _listed(values: list[Any]) -> str:
+    return ", ".join(dumps(value).decode() for value in values)
+
+
+def _kind(schema: Any) -> str:
+    schema = as_dict(schema)
+    if "enum" in schema:
+        return f"one of {_listed(schema['enum'])}"
+    kind = schema.get("type") or [_kind(branch) for branch in dicts(schema.get("anyOf"))] or "any"
+    return kind if isinstance(kind, str) else " or ".join(kind)
