@@ -3,19 +3,19 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from toolkit import sim
 from toolkit.errors import ToolError, ToolkitError, recover
 from toolkit.formats.values import Call, Result
 from toolkit.loop import run, steps
 from toolkit.model import Model, connect
 from toolkit.registry import Registry
-from toolkit.rules import check, explain_strict
 from toolkit.settings import model_name
 from toolkit.transcript import Transcript
 
 if TYPE_CHECKING:
+    from toolkit import sim
     from toolkit.inspector import Inspector
     from toolkit.recording import simulate, watch
+    from toolkit.rules import check, explain_strict
 
 __all__ = [
     "Call",
@@ -38,11 +38,19 @@ __all__ = [
     "watch",
 ]
 
+# Loaded when first used, so that a plain run loads only the helper.
+_HOMES = {
+    "Inspector": "inspector",
+    "check": "rules",
+    "explain_strict": "rules",
+    "simulate": "recording",
+    "watch": "recording",
+}
+
 
 def __getattr__(name: str) -> Any:
-    # ipywidgets is slow to import, and a script never needs it.
-    if name == "Inspector":
-        return import_module("toolkit.inspector").Inspector
-    if name in ("simulate", "watch"):
-        return getattr(import_module("toolkit.recording"), name)
+    if name == "sim":
+        return import_module("toolkit.sim")
+    if name in _HOMES:
+        return getattr(import_module(f"toolkit.{_HOMES[name]}"), name)
     raise AttributeError(f"module 'toolkit' has no attribute {name!r}")

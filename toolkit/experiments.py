@@ -365,7 +365,7 @@ def _arguments(call: Call, tools: Registry) -> Json | None:
         given = tool.parse(call.arguments)
     except ToolError:
         return None
-    properties = as_dict(tool.accepts.get("properties")).items()
+    properties = as_dict(tool.arguments.schema.get("properties")).items()
     return {name: p["default"] for name, p in properties if "default" in as_dict(p)} | given
 
 

@@ -80,7 +80,9 @@ def _opening(
     elif all(entry.turn.role == "system" for entry in start.entries):
         raise ToolkitError("The transcript has no question yet. Pass chat.say('...').")
     else:
-        chat = replace(start, halt=None) if start.halt == "round_limit" else start
+        chat = start.without_keys()
+        if chat.halt == "round_limit":
+            chat = replace(chat, halt=None)
         model.vet(chat)
     if system:
         chat = chat.with_system(system)

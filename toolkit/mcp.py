@@ -10,6 +10,7 @@ from base64 import b64decode
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryFile
@@ -49,7 +50,9 @@ class Server:
         headers: Mapping[str, str],
     ) -> None:
         if not all(isinstance(word, str | Path) for word in (command, *args)):
-            raise ToolkitError('Give the command word by word: add_mcp(sys.executable, "server.py").')
+            raise ToolkitError(
+                'Give the command word by word: add_mcp(sys.executable, "server.py").'
+            )
         self.words = [str(word) for word in (command, *args)]
         self.url = self.words[0] if re.match("https?://", self.words[0]) else ""
         if (args or env) if self.url else headers:
@@ -88,7 +91,9 @@ class Server:
         names = [tool.name for tool in self.listed]
         chosen = _named(names if only is None else only, names)
         guarded = _named(names if approval is True else approval or (), names)
-        was_guarded = {tool.function.__qualname__ for tool in earlier if self.offers(tool) and tool.approval}
+        was_guarded = {
+            tool.function.__qualname__ for tool in earlier if self.offers(tool) and tool.approval
+        }
         offered_names = _portable_names(names, prefix)
         tools = []
         for listed in self.listed:
@@ -103,9 +108,9 @@ class Server:
             }
             try:
                 tool = make(definition, call, approval=listed.name in guarded or stays_guarded)
-                tools.append(_accepted(tool))
+                tools.append(_where_accepted(tool))
             except ToolkitError as error:
-                print(f"The server's tool {listed.name!r} is left out. {error}")
+                print(f"Tool {listed.name!r} is left out. {error}")
         return tools
 
     def offers(self, tool: "Tool") -> bool:
@@ -162,14 +167,21 @@ def _portable_names(names: list[str], prefix: str) -> dict[str, str]:
     return portable
 
 
-def _accepted(tool: "Tool") -> "Tool":
+def _where_accepted(tool: "Tool") -> "Tool":
     """One schema that a service refuses would make it refuse every request."""
+    apis = []
     for api in APIS:
-        written = wire_for(api).write_tool(tool.offered(api))
-        for problem in rules.check({"tools": [written]}, api):
-            if problem.severity == "error":
-                raise ToolkitError(f"{wire_for(api).TITLE} would refuse it: {problem.message}")
-    return tool
+        wire = wire_for(api)
+        try:
+            problems = rules.check({"tools": [wire.write_tool(tool.offered(api))]}, api)
+            faults = [problem.message for problem in problems if problem.severity == "error"]
+        except ToolkitError as error:
+            faults = [str(error)]
+        if faults:
+            print(f"Tool {tool.definition.name!r} is left out on {wire.TITLE}. {faults[0]}")
+        else:
+            apis.append(api)
+    return replace(tool, apis=tuple(apis))
 
 
 class _Connection:
@@ -309,7 +321,9 @@ def _parts(result: types.CallToolResult) -> list[str | bytes]:
         wrapped = isinstance(structured, dict) and structured.keys() == {"result"}
         value = structured["result"] if wrapped else structured
         texts = [canonical(part) for part in parts if isinstance(part, str)]
-        items = [canonical(as_text(item)) for item in (value if isinstance(value, list) else [value])]
+        items = [
+            canonical(as_text(item)) for item in (value if isinstance(value, list) else [value])
+        ]
         if not texts or (texts != items and canonical(as_text(structured)) not in texts):
             parts.append(as_text(structured))
     return parts

@@ -3,11 +3,10 @@
 import inspect
 from dataclasses import replace
 from functools import lru_cache
-from importlib import import_module
 from typing import Any
 
 from toolkit import rules, settings
-from toolkit.errors import ToolkitError, keep_transcript, through_sdk
+from toolkit.errors import ToolkitError, keep_transcript
 from toolkit.formats import wire_for
 from toolkit.formats.base import OnFragment
 from toolkit.formats.jsontext import Json, as_dict, dumps, loads, plain
@@ -39,7 +38,7 @@ def connect(provider: str, *, script: Any = None, asynchronous: bool = False) ->
     if script is not None or not settings.is_live(provider):
         from toolkit import sim
 
-        make = sim.openai_client if provider == "openai" else sim.anthropic_client
+        make: Any = sim.openai_client if provider == "openai" else sim.anthropic_client
         return make(script, asynchronous=asynchronous)
     from toolkit.sdk.live import live_client
 
@@ -139,7 +138,9 @@ class Model:
 
     def _request_fields(self, chat: Transcript, tools: Registry) -> bytes:
         """The request, apart from its history."""
-        offered = tools.encoded(self.api) if len(tools) else b""
+        offered = tools.encoded(self.api)
+        if offered == b"[]":
+            offered = b""
         if self._built_in_tools:
             offered = dumps(tools.schemas(self.api) + self._built_in_tools)
         last = chat.entries[-1].turn
@@ -186,4 +187,3 @@ def _hide_keys(client: Any) -> None:
     keys.refresh()
     names = (*_KEY_ATTRIBUTES, *_AWS_ATTRIBUTES)
     keys.remember(client, [getattr(client, name, None) for name in names])
-    keys.remember_headers(client, client.default_headers)

@@ -33,6 +33,7 @@ class Tool:
     timeout: float | None
     approval: bool
     concurrent: bool
+    apis: tuple[str, ...] = APIS  # the formats that it is offered on
     added_at: identity.Place = field(default_factory=identity.current_place)
 
     @cached_property
@@ -47,7 +48,9 @@ class Tool:
         """The definition as this format is sent it."""
         tool = self.definition
         try:
-            return replace(tool, schema=rules.make_strict(tool.schema, api)) if tool.strict else tool
+            return (
+                replace(tool, schema=rules.make_strict(tool.schema, api)) if tool.strict else tool
+            )
         except ToolkitError as error:
             raise ToolkitError(f"Tool {tool.name!r} cannot be strict. {error}") from None
 
@@ -245,7 +248,8 @@ class Registry:
     def encoded(self, api: str) -> bytes:
         if api not in self._encoded:
             write = wire_for(api).write_tool
-            self._encoded[api] = dumps([write(tool.offered(api)) for tool in self])
+            offered = [tool.offered(api) for tool in self if api in tool.apis]
+            self._encoded[api] = dumps([write(definition) for definition in offered])
         return self._encoded[api]
 
     def find(self, name: str) -> Tool:

@@ -11,7 +11,7 @@ from toolkit.formats import history, join_turns, wire_for
 from toolkit.formats.base import Wire, read_content
 from toolkit.formats.jsontext import Json, dumps, loads
 from toolkit.formats.values import Call, Entry, Exchange, Pause, Result, Status, Turn
-from toolkit.guards.keys import sendable
+from toolkit.guards.keys import redact_bytes, sendable
 
 if TYPE_CHECKING:
     import pandas
@@ -249,6 +249,16 @@ class Transcript:
         first = history.entry(self.wire, self.wire.write_turn(Turn("system", system))[0])
         rest = self.entries[1:] if had_one else self.entries
         return replace(self, entries=(first, *rest), log=log)
+
+    def without_keys(self) -> Self:
+        """A history can be older than the client whose key it holds."""
+        entries = []
+        for entry in self.entries:
+            if (raw := redact_bytes(entry.raw)) != entry.raw:
+                entry = history.rewritten(self.wire, entry, loads(raw))
+            entries.append(entry)
+        fields = loads(redact_bytes(dumps(self.request_fields)))
+        return replace(self, entries=tuple(entries), request_fields=fields)
 
     def with_reply(self, messages: Sequence[Json], exchange: Exchange) -> Self:
         """Add what the model said. Calls in an unfinished reply are answered as not run."""

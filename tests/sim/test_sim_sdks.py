@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field
 from toolkit import Registry, sim
 from toolkit.errors import ToolkitError
 from toolkit.formats import WIRES
+from toolkit.formats.streams import fold
 from toolkit.formats.values import SOURCE_HEADER
 
 GPT, CLAUDE = "gpt-6-luna", "claude-haiku-5-5"
@@ -61,7 +62,7 @@ def read(api, reply):
 def test_a_stream_folds_into_the_plain_reply(api, reply):
     resource, request = endpoint(api, [reply])
     events = [e.to_dict(mode="json") for e in resource.create(**request, **WIRES[api].STREAM)]
-    folded = read(api, WIRES[api].fold(events, lambda fragment: None))
+    folded = read(api, fold(WIRES[api], events, lambda fragment: None))
     whole = read(api, resource.create(**request))
     turns = [list(map(WIRES[api].read_message, r.messages)) for r in (folded, whole)]
     assert [(t.text, [c.id for c in t.calls]) for t in turns[0]] == [

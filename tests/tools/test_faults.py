@@ -77,7 +77,7 @@ def test_a_failure_touches_that_call_alone(api, is_async):
     release.set()
     hung, raised, exited, refused, fine = chat.results
     assert [r.is_error for r in chat.results] == [True] * 4 + [False]
-    assert "may still be running" in hung.content
+    assert "timed out after 1 s and was stopped" in hung.content
     assert "KeyError: 'shelf'" in raised.content
     assert "SystemExit" in exited.content
     assert (refused.content, fine.content) == ("Error: Try B.", "fine")
@@ -96,7 +96,7 @@ def test_calls_run_at_the_same_time():
 
     gate = asyncio.Barrier(32)
     calls = [sim.call("meet"), sim.call("meet_later")] * 32
-    chat = play("anthropic", Registry([meet, meet_later]), calls, "Done.")
+    chat = play("anthropic", Registry([meet, meet_later], concurrent=True), calls, "Done.")
     assert [r.content for r in chat.results] == ["true"] * 64
 
 

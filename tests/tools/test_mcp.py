@@ -61,8 +61,9 @@ def test_errors_become_error_results(shared):
     assert "Invalid arguments for variable" in result(tools, "variable", name=3).content
 
 
-def test_a_part_that_is_not_text_is_named(shared):
-    assert result(shared[0], "picture").content == "A dot.\n[image/png: not text, so not included]"
+def test_a_picture_is_sent_as_one(shared):
+    sent = result(shared[0], "picture")
+    assert (sent.content, [image.media_type for image in sent.images]) == ("A dot.", ["image/png"])
 
 
 def test_a_guarded_tool_waits_for_approval(shared):

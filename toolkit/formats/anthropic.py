@@ -1,12 +1,10 @@
 """Anthropic Messages: calls and results are content blocks, and results go in a user message."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from typing import Any
 
-from toolkit.errors import ToolkitError
 from toolkit.formats import base
-from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dicts, is_object, loads
+from toolkit.formats.jsontext import Json, as_dict, as_text, dicts, is_object, loads
 from toolkit.formats.values import Call, Definition, Ending, Image, Result, Turn, Usage
 
 API = "anthropic"
@@ -42,7 +40,11 @@ _MODES = {"auto": "auto", "none": "none", "required": "any"}
 
 
 def write_tool(tool: Definition) -> Json:
-    written: Json = {"name": tool.name, "description": tool.description, "input_schema": tool.schema}
+    written: Json = {
+        "name": tool.name,
+        "description": tool.description,
+        "input_schema": tool.schema,
+    }
     if tool.strict:
         written["strict"] = True
     return written | base.write_extras(tool, TOOL_EXTRAS)
@@ -151,5 +153,3 @@ def read_reply(body: Any) -> base.Reply:
     sent = base.count(usage, "input_tokens") + read + written
     tokens = Usage(sent, base.count(usage, "output_tokens"), read, written)
     return base.Reply([message] if keep else [], ending, reason, tokens)
-
-

@@ -26,7 +26,9 @@ def with_integers(value: Any, schemas: list[Any], root: Json) -> Any:
         return [with_integers(item, inner, root) for item in value]
     converted = {}
     for name, item in value.items():
-        inner = [as_dict(s.get("properties")).get(name, s.get("additionalProperties")) for s in schemas]
+        inner = [
+            as_dict(s.get("properties")).get(name, s.get("additionalProperties")) for s in schemas
+        ]
         converted[name] = with_integers(item, inner, root)
     return converted
 

@@ -1,13 +1,23 @@
 """What each format module provides, and the little that they share."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
 from toolkit.errors import ToolkitError
 from toolkit.formats.jsontext import Json, as_dict, as_text, dicts
-from toolkit.formats.values import Call, Definition, Ending, Fragment, Image, Result, Role, Turn, Usage
+from toolkit.formats.values import (
+    Call,
+    Definition,
+    Ending,
+    Fragment,
+    Image,
+    Result,
+    Role,
+    Turn,
+    Usage,
+)
 
 OnFragment = Callable[[Fragment], object]
 
@@ -122,7 +132,9 @@ def has_refusal(content: Any) -> bool:
 def read_unflagged_result(call_id: Any, content: Any) -> Turn:
     """Read a result in a format with no error flag, where only the text can mark a failure."""
     text, opaque = read_content(content)
-    result = Result(as_text(call_id), text, bool(_ERROR_TEXT.match(text)), images=read_images(content))
+    result = Result(
+        as_text(call_id), text, bool(_ERROR_TEXT.match(text)), images=read_images(content)
+    )
     return Turn("tool", results=(result,), opaque=opaque)
 
 

@@ -26,6 +26,13 @@ def annotated(stored: Entry, **facts: Any) -> Entry:
     return Entry(stored.raw, replace(stored.turn, **facts))
 
 
+def rewritten(wire: Wire, stored: Entry, message: Any, *notes: str) -> Entry:
+    """Another message in the place of a stored one, from the same source and with its notes."""
+    old = stored.turn
+    new = entry(wire, message)
+    return annotated(new, ending=old.ending, source=old.source, notes=(*old.notes, *notes))
+
+
 def result_entries(wire: Wire, results: Sequence[Result], calls: Sequence[Call]) -> list[Entry]:
     """Write results, keeping the error flags and traces that the wire has no field for."""
     if not results:

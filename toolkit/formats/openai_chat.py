@@ -1,14 +1,12 @@
 """OpenAI Chat Completions: calls ride on the assistant message; each result is a message."""
 
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from toolkit.errors import ToolkitError
 from toolkit.formats import base
-from toolkit.formats.jsontext import Json, as_dict, as_text, dicts, loads
-from toolkit.formats.values import Call, Definition, Ending, Image, Result, Turn, Usage
+from toolkit.formats.jsontext import Json, as_dict, as_text, dicts
+from toolkit.formats.values import Call, Definition, Ending, Image, Result, Turn
 
 API = "openai-chat"
 TITLE = "Chat Completions"
@@ -137,5 +135,3 @@ def read_reply(body: Any) -> base.Reply:
     ending = "refused" if message.get("refusal") else ENDINGS.get(reason, "cut_off")
     tokens = base.read_openai_usage(body.get("usage"), "prompt_tokens", "completion_tokens")
     return base.Reply([message], ending, reason, tokens)
-
-

@@ -1,11 +1,11 @@
 """OpenAI Responses: the history is a flat list of items, and each call is an item of its own."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from toolkit.formats import base
 from toolkit.formats.jsontext import Json, as_dict, as_text, dicts
-from toolkit.formats.values import APPROVED, Call, Definition, Ending, Image, Result, Turn, Usage
+from toolkit.formats.values import APPROVED, Call, Definition, Ending, Image, Result, Turn
 
 API = "openai-responses"
 TITLE = "Responses"
@@ -17,7 +17,6 @@ OUTPUT: tuple[str | int, ...] = ("output",)
 TOOL_EXTRAS: tuple[str, ...] = ("allowed_callers", "defer_loading", "output_schema")
 DEFAULTS: Json = {"store": False}  # or else OpenAI keeps the conversation
 STREAM: Json = {"stream": True}
-
 
 
 def write_tool(tool: Definition) -> Json:
@@ -136,5 +135,3 @@ def read_reply(body: Any) -> base.Reply:
         for item in items
     ]
     return base.Reply(items, ending, reason, tokens)
-
-

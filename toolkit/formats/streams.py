@@ -23,7 +23,8 @@ def _identity(call: Call) -> tuple[str, str, str]:
 
 def _without_repeats(parts: list[Any], read: Callable[[Json], Iterable[Call]]) -> list[Any]:
     """Some servers close a call by sending all of it again, under the same id."""
-    kept, seen = [], set()
+    kept = []
+    seen: set[tuple[str, str, str]] = set()
     for part in parts:
         calls = {_identity(call) for call in read(part) if call.id}
         if not calls & seen:

@@ -3,10 +3,10 @@
 import json
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from hashlib import sha256
 from pathlib import Path
-from contextlib import suppress
 from shutil import rmtree
 from tempfile import mkdtemp
 from uuid import uuid4

@@ -47,7 +47,9 @@ class Task:
             asyncio.get_event_loop().call_soon(self._call, work)
         else:
             # The copied context sends a tool's prints to the cell that is running.
-            threading.Thread(target=copy_context().run, args=[self._call, work], daemon=True).start()
+            threading.Thread(
+                target=copy_context().run, args=[self._call, work], daemon=True
+            ).start()
         return self
 
     def start_async(self, work: Callable[[], Awaitable[Any]]) -> "Task":

@@ -14,7 +14,7 @@ SHORTEST_KEY = 16
 MASK = "[key removed]"
 
 _SETTING = re.compile(r"(_API_KEY|_AUTH_TOKEN|_AD_TOKEN|_ADMIN_KEY)$|^AWS_(SECRET|SESSION|BEARER)_")
-_HEADER = re.compile(r"authorization|api-?key|token|secret|subscription-key", re.IGNORECASE)
+_HEADER = re.compile(r"authorization|api[-_]?key|token|secret|subscription-key", re.IGNORECASE)
 
 # Process-wide, because a tool can come across any of them. Each lasts as long as its owner.
 _keys: WeakKeyDictionary[Any, frozenset[str]] = WeakKeyDictionary()

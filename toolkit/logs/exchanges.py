@@ -12,6 +12,7 @@ from toolkit.errors import ToolkitError
 from toolkit.formats import WIRES
 from toolkit.formats.base import Wire
 from toolkit.formats.jsontext import Json, as_dict, as_text, dicts, dumps, loads
+from toolkit.formats.streams import fold
 from toolkit.formats.values import Exchange, Source
 from toolkit.guards.keys import sendable
 
@@ -72,7 +73,7 @@ def _read_body(reply: Any, wire: Wire) -> Any:
     if is_stream(reply):
         events = dicts(reply) or list(_events(reply))
         errors = [{"error": event["error"]} for event in events if event.get("error")]
-        reply = wire.fold(events, lambda _: None) | (errors[0] if errors else {})
+        reply = fold(wire, events, lambda _: None) | (errors[0] if errors else {})
     # The standard encoder, as it rejoins a character whose two halves came in two events.
     text = sendable(reply if isinstance(reply, str) else json.dumps(reply))
     with suppress(ToolkitError):

@@ -12,7 +12,7 @@ from typing import Any
 from toolkit import settings
 from toolkit.errors import ToolkitError
 from toolkit.formats.base import OnFragment, Reply, Wire
-from toolkit.formats.jsontext import Json, as_text, dumps, loads
+from toolkit.formats.jsontext import Json, dumps, loads
 from toolkit.formats.values import SOURCE_HEADER, Exchange
 from toolkit.guards import keys
 
@@ -38,10 +38,11 @@ def post_options(client: Any, provider: str, fields: Json) -> Json:
             if value := fields.pop(name, None):
                 text = value if isinstance(value, str) else ",".join(value)
                 options["headers"] = {header: text} | dict(options.get("headers") or {})
-        has_timeout = "timeout" in options or client.timeout != import_module(provider).DEFAULT_TIMEOUT
-        is_long = (fields["max_tokens"] or 0) > _MOST_UNSTREAMED_TOKENS
-        if is_long and not has_timeout and not fields.get("stream"):
-            raise ToolkitError("So long a reply could time out. Pass stream=True, or a timeout=.")
+        default = import_module(provider).DEFAULT_TIMEOUT
+        if not fields.get("stream") and "timeout" not in options and client.timeout == default:
+            if (fields["max_tokens"] or 0) > _MOST_UNSTREAMED_TOKENS:
+                raise ToolkitError("So long a reply could time out. Pass stream=True or timeout=.")
+            options["timeout"] = default
     keys.remember_headers(client, options.get("headers") or {})
     return options
 

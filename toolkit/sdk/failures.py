@@ -100,15 +100,12 @@ def is_stale_thinking(error: BaseException) -> bool:
 def without_thinking(chat: "Transcript") -> "Transcript | None":
     """The history without its thinking blocks, which is the documented repair, if it has any."""
     entries, log = list(chat.entries), chat.log
-    for index, (raw, turn) in enumerate(chat.entries):
-        message = as_dict(loads(raw))
+    for index, entry in enumerate(chat.entries):
+        message = as_dict(loads(entry.raw))
         blocks = as_list(message.get("content"))
         kept = [block for block in blocks if as_dict(block).get("type") not in THINKING]
         if len(kept) < len(blocks):
-            stripped = history.entry(chat.wire, message | {"content": kept or "(thinking)"})
-            notes = (*turn.notes, _DROPPED_THINKING)
-            entries[index] = history.annotated(
-                stripped, ending=turn.ending, source=turn.source, notes=notes
-            )
-            log = tuple(exchange.before_change(index, raw) for exchange in log)
+            message["content"] = kept or "(thinking)"  # a message may not be empty
+            entries[index] = history.rewritten(chat.wire, entry, message, _DROPPED_THINKING)
+            log = tuple(exchange.before_change(index, entry.raw) for exchange in log)
     return replace(chat, entries=tuple(entries), log=log) if entries != list(chat.entries) else None
