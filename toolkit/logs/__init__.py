@@ -9,7 +9,7 @@ from toolkit.errors import ToolkitError
 from toolkit.formats import detect, history, history_of, wire_for
 from toolkit.formats.jsontext import Json, as_dict, dumps, loads, plain
 from toolkit.guards.keys import redact, refresh
-from toolkit.logs import files, frameworks, lines, saved
+from toolkit.logs import files, frameworks, lines, recordings, saved
 from toolkit.logs.captures import Capture
 from toolkit.logs.exchanges import HttpExchange, api_at, not_understood
 from toolkit.logs.files import write
@@ -68,6 +68,8 @@ def load_all(kind: type["Transcript"], path: str | Path, api: str | None) -> lis
     others = 0
     if first.get("format") == saved.FORMAT:
         chats = [unpack(kind, as_dict(record), name) for record in records]
+    elif first.get("format") == recordings.FORMAT:
+        chats = conversations(kind, recordings.exchanges(path))
     elif "interactions" in first or "entries" in as_dict(first.get("log")):
         capture = Capture(first, name)
         chats = conversations(kind, capture.exchanges)

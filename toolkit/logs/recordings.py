@@ -55,9 +55,9 @@ class Recording(BaseModel):
 def load(path: Path) -> Recording:
     if not path.is_file():
         raise ToolkitError(f"There is no recording at {path}. Make one with record().")
-    text = path.read_text(encoding="utf-8-sig")
+    text = files.read_text(path)
     if path.suffix == PARTIAL and not text.rstrip().endswith("\n]}"):
-        text = text[: text.rfind("\n")].rstrip("\r,") + "]}"  # a kill can cut the last line
+        text = text[: text.rfind("\n")].rstrip(",") + "]}"  # a kill can cut the last line
     document = as_dict(loads(text, str(path)))
     if document.get("format") != FORMAT:
         raise ToolkitError(f"{path} is not a recording. Give a file that record() wrote.")
