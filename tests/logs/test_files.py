@@ -207,3 +207,48 @@ def test_a_log_is_one_conversation_though_cache_marks_and_the_prompt_change(newl
     (tmp_path / "log.jsonl").write_bytes(newline.join(lines).encode())
     chat = Transcript.load(tmp_path / "log.jsonl")
     assert [turn.text for turn in chat.turns] == ["It is 9:01.", "Hi", "Hello", "Bye"]
+
+
+def test_version_1_keeps_the_prompt_that_each_request_had():
+    chat = Transcript.load(Path(__file__).with_name("saved") / "v1-changed-prompt.json")
+    openings = [exchange.request["messages"][0]["content"] for exchange in chat.exchanges]
+    assert openings == ["Hi", "Be brief.", "Be kind."]
+    chat.save("chat.json")
+    assert Transcript.load("chat.json") == chat
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"sent": -1},
+        {"added": 99},
+        {"settings": 9},
+        {"status": "fine"},
+        {"edits": [[0, 99, []]]},
+        {"edits": [[0, 1, [99]]]},
+    ],
+    ids=str,
+)
+def test_a_damaged_exchange_is_refused(damage):
+    story("anthropic").save("chat.json")
+    document = json.loads(Path("chat.json").read_bytes())
+    document["exchanges"][0] |= damage
+    Path("chat.json").write_text(json.dumps(document))
+    with pytest.raises(ToolkitError, match="damaged"):
+        Transcript.load("chat.json")
+
+
+@every_api
+def test_pictures_in_results_survive_saving(api):
+    from PIL import Image
+
+    def draw():
+        """Draw the stock."""
+        return ["A chart", Image.new("RGB", (2, 2))]
+
+    chat = run(Model(api, script=[sim.call("draw"), "Done."]), Registry([draw]), "Go.")
+    chat.save("chat.json")
+    loaded = Transcript.load("chat.json")
+    (image,) = loaded.results[0].images
+    assert (loaded, image.media_type) == (chat, "image/png")
+    assert Path("chat.json").read_text().count(image.data) == 1

@@ -56,6 +56,7 @@ class Conversation:
         self.history: list[Message] = []
         self.indexes: defaultdict[int, list[int]] = defaultdict(list)  # by a message's key
         self.requests: list[tuple[Exchange, list[Message], list[int]]] = []
+        self.notes: defaultdict[int, list[str]] = defaultdict(list)  # by index
         self.round = 0  # anchors from earlier rounds no longer count
 
     def append(self, message: Message) -> int:
@@ -76,7 +77,7 @@ class Conversation:
                 limit = places[number] = known[before - 1]
         if position >= 0:
             places[position] = index
-        if position > 0 and sent[0].turn.role == self.history[0].turn.role == "system":
+        if self._opens_with_the_prompt(sent, position):
             places[0] = 0
 
         # What follows in the history is the rest of a reply, or a request that failed.
@@ -84,21 +85,37 @@ class Conversation:
         for later in range(index + 1, len(self.history)):
             unconfirmed[self.history[later].shape].append(later)
         for number in range(position + 1, len(sent)):
-            alike = unconfirmed[sent[number].shape]
-            places[number] = alike.popleft() if alike else self.append(sent[number])
+            if places[number] < 0:
+                alike = unconfirmed[sent[number].shape]
+                places[number] = alike.popleft() if alike else self.append(sent[number])
 
         for message, place in zip(sent, places, strict=True):
             if place >= 0 and message is not self.history[place]:
                 self._update(place, message)
         return places
 
+    def _opens_with_the_prompt(self, sent: list[Message], position: int) -> bool:
+        """A system prompt may change with each request, as when it holds the time."""
+        if not sent or not self.history or self.history[0].turn.role != "system":
+            return False
+        return sent[0].turn.role == "system" and (position > 0 or sent[0] is self.history[0])
+
     def _update(self, index: int, message: Message) -> None:
         """Keep a message as it was last sent, unless that changes what the model said."""
         old = self.history[index]
-        if old.turn.role != "assistant" or old.content == message.content:
-            self.history[index] = message
-            if message.key != old.key:
-                insort(self.indexes[message.key], index)
+        if old.turn.role == "assistant":
+            pairs = list(zip(old.turn.calls, message.turn.calls, strict=False))
+            renamed = [(call.id, again.id) for call, again in pairs if call.id != again.id]
+            self.notes[index] += [f"Call id {a!r} was sent back as {b!r}." for a, b in renamed]
+            if old.content != message.content:
+                if not renamed or old.shape != message.shape:
+                    return
+                # The results will name the new ids.
+                calls = [replace(call, id=again.id) for call, again in pairs]
+                message = _read(dumps(self.wire.with_calls(loads(old.raw), calls)), self.wire)
+        self.history[index] = message
+        if message.key != old.key:
+            insort(self.indexes[message.key], index)
 
     def transcript(self, kind: type["Transcript"]) -> "Transcript":
         entries = [Entry(message.raw, message.turn) for message in self.history]
@@ -106,7 +123,8 @@ class Conversation:
         for exchange, sent, places in self.requests:
             log.append(replace(exchange, edits=tuple(self._edits(exchange.sent, sent, places))))
             for index in range(exchange.sent, exchange.sent + exchange.added):
-                facts = {"ending": exchange.ending, "source": exchange.source}
+                facts: Json = {"ending": exchange.ending, "source": exchange.source}
+                facts["notes"] = tuple(self.notes[index])
                 entries[index] = history.annotated(entries[index], **facts)
         last = log[-1]
         is_silent = last.status and not last.failed and not last.added
@@ -149,7 +167,7 @@ class Sorter:
     def add(self, http: HttpExchange) -> None:
         request = http.request
         wire = wire_for(http.api) if http.api else detect(request)
-        sent = [self._read(message, wire) for message in history_of(request, wire)]
+        sent = [self._message(message, wire) for message in history_of(request, wire)]
         contexts = list(_contexts(request, sent, wire))
         conversation, position, index = self._find(request, sent, contexts, wire)
         places = conversation.place(sent, position, index)
@@ -159,7 +177,7 @@ class Sorter:
             self._settings[settings] = redact_bytes(settings)
         blank = Exchange(self._settings[settings], wire.HISTORY, len(conversation.history))
         exchange, said = read_outcome(http, wire, blank)
-        reply = [self._read(message, wire) for message in said]
+        reply = [self._message(message, wire) for message in said]
         for message in reply:
             conversation.append(message)
             self._replies.add(message.key)
@@ -203,10 +221,11 @@ class Sorter:
             is_first = contexts[n + 1].last_message == 0
             if is_first or message.turn.calls or len(message.turn.text) >= DISTINCT_TEXT:
                 yield message.key, n
-        # A reply that the agent rewrote, by giving its calls new ids, say.
-        for n, message in replies:
+        # A reply that the agent rewrote still has the names of its calls, or the first one's id.
+        for n, message in reversed(replies):
             if message.key not in self._replies:
-                yield (contexts[n + 1].history, message.shape), n
+                marks = [message.shape, *(call.id for call in message.turn.calls[:1])]
+                yield from (((contexts[n + 1].history, mark), n) for mark in marks)
         for sureness in range(len(Context._fields)):
             for n, message in latest_first:
                 if _asks(message):
@@ -218,12 +237,11 @@ class Sorter:
             results = (result for message in sent for result in message.turn.results)
             yield from ((("call", result.call_id), -1) for result in results)
 
-    def _read(self, message: Any, wire: Wire) -> Message:
+    def _message(self, message: Any, wire: Wire) -> Message:
         """Requests repeat their history, so each distinct message is read only once."""
         seen = (wire.API, dumps(message))
         if seen not in self._messages:
-            raw = redact_bytes(seen[1])
-            self._messages[seen] = _hashed(raw, wire.read_message(loads(raw)))
+            self._messages[seen] = _read(redact_bytes(seen[1]), wire)
         return self._messages[seen]
 
 
@@ -243,6 +261,7 @@ def _reply_anchors(
     yield from (((before, message.key), index) for before in context)
     yield message.key, index
     yield (context.history, message.shape), index
+    yield from (((context.history, call.id), index) for call in message.turn.calls[:1])
     yield from ((("call", call.id), end) for message in reply for call in message.turn.calls)
 
 
@@ -275,7 +294,8 @@ def _asks(message: Message) -> bool:
     return message.turn.role not in ("assistant", "system")
 
 
-def _hashed(raw: bytes, turn: Turn) -> Message:
+def _read(raw: bytes, wire: Wire) -> Message:
+    turn = wire.read_message(loads(raw))
     names = tuple(call.name for call in turn.calls)
     arguments = tuple(_respelled(call.arguments) for call in turn.calls)
     results = tuple((result.content, result.images) for result in turn.results)
