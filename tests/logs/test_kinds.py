@@ -110,7 +110,7 @@ def aliases(count, width):
         (aliases(30, 9), "aliases"),
         (aliases(300, 1), "200 levels"),
         ("interactions: &a [*a]", "200 levels"),
-        ("interactions: " + "[" * 100_000, "200 levels"),
+        ("interactions: " + "[" * 100_000, "200 levels|nesting depth"),
         ("interactions: !!python/object/apply:os.mkdir [made]", "not plain YAML"),
         ("interactions: [2027-13-45]", "not plain YAML"),
         ("interactions: []", "no request"),
@@ -170,6 +170,15 @@ def test_json_lines_of_exchanges(api, shape):
     lines = [line for e in chat.exchanges for line in SHAPES[shape](e.request, e.reply)]
     assert_same_run(*opened(lines), chat)
     assert_same_run(*opened(json.dumps(lines, indent=2)), chat)
+
+
+@pytest.mark.parametrize("api", ["openai-chat", "anthropic"])
+def test_a_reply_that_was_logged_as_its_message_alone(api):
+    chat = story(api)
+    pairs = [(e.request, chat.messages[e.sent]) for e in chat.exchanges]
+    for shape in ("side by side", "alternate"):
+        (found,) = opened([line for pair in pairs for line in SHAPES[shape](*pair)])
+        assert (found.api, found.messages, found.answer) == (api, chat.messages, "Four of each.")
 
 
 def test_overlapping_requests_need_an_id_to_pair_them():

@@ -7,7 +7,7 @@ import pytest
 from helpers import APIS, every_api
 
 from toolkit import Transcript
-from toolkit.formats import WIRES
+from toolkit.formats import wire_for
 from toolkit.formats.values import Call, Result, Turn
 from toolkit.logs import HttpExchange, conversations, pack, unpack
 
@@ -15,7 +15,7 @@ OVERLOADED = {"error": {"message": "Try again later."}}
 
 
 def body(api, turn, reply_id="r"):
-    said = WIRES[api].write_turn(turn)
+    said = wire_for(api).write_turn(turn)
     if api == "openai-chat":
         return {"id": reply_id, "choices": [{"message": said[0], "finish_reason": "stop"}]}
     if api == "openai-responses":
@@ -28,7 +28,7 @@ class Agent:
     """Keeps a history, as a program would, and logs what it sends."""
 
     def __init__(self, api, log, keep=None):
-        self.api, self.wire, self.log, self.keep = api, WIRES[api], log, keep
+        self.api, self.wire, self.log, self.keep = api, wire_for(api), log, keep
         self.history, self.requests = [], []
 
     def say(self, text, role="user"):

@@ -11,13 +11,13 @@ from vcr.serialize import serialize
 from vcr.serializers import yamlserializer
 
 from toolkit import Transcript
-from toolkit.formats import WIRES
+from toolkit.formats import wire_for
 
 
 def cassette(records):
     requests, responses = [], []
     for number, record in enumerate(records):
-        url = f"https://{record['host']}{WIRES[record['api']].PATH}"
+        url = f"https://{record['host']}{wire_for(record['api']).PATH}"
         requests.append(Request("POST", url, json.dumps(record["request"]), {}))
         body, headers = (record["sse"] or json.dumps(record["response"])).encode(), {}
         if number % 2:
@@ -69,7 +69,7 @@ def test_recorded_traffic_opens_with_every_call(tmp_path):
         figures.update(files=1, conversations=len(chats), exchanges=len(records))
         for record in records:
             request = as_listed(record["request"])
-            sent = set(calls_in(request.get(WIRES[record["api"]].HISTORY)))
+            sent = set(calls_in(request.get(wire_for(record["api"]).HISTORY)))
             calls = (sent | replied(record)) - {None, ""}
             figures.update(calls=len(calls))
             if (request, record["status"]) not in opened or calls - ids:

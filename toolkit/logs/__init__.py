@@ -94,9 +94,9 @@ def load_all(kind: type["Transcript"], path: str | Path, api: str | None) -> lis
 
 def _is_history(record: Any) -> bool:
     """A list of messages is taken as it stands, with any stray item that a service would refuse."""
-    return isinstance(record, list) and (
-        not record or any(frameworks.is_message(m) or "parts" in as_dict(m) for m in record)
-    )
+    if not isinstance(record, list) or any(map(lines.find_request, record)):
+        return False
+    return not record or any(frameworks.is_message(m) or "parts" in as_dict(m) for m in record)
 
 
 def _from_lines(

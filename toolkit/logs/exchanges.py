@@ -9,11 +9,11 @@ from typing import Any
 import httpx2
 
 from toolkit.errors import ToolkitError
-from toolkit.formats import WIRES
+from toolkit.formats import APIS, wire_for
 from toolkit.formats.base import Wire
-from toolkit.formats.jsontext import Json, as_dict, as_text, dicts, dumps, loads
+from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dicts, dumps, loads
 from toolkit.formats.streams import fold
-from toolkit.formats.values import Exchange, Source
+from toolkit.formats.values import Ending, Exchange, Source
 from toolkit.guards.keys import sendable
 
 
@@ -32,7 +32,7 @@ class HttpExchange:
 def api_at(url: str) -> str | None:
     """The format that is spoken at a URL or path, or None if it is other traffic."""
     path = url.partition("?")[0].rstrip("/")
-    return next((api for api, wire in WIRES.items() if path.endswith(wire.PATH)), None)
+    return next((api for api in APIS if path.endswith(wire_for(api).PATH)), None)
 
 
 def not_understood(cause: str) -> ToolkitError:
@@ -47,6 +47,21 @@ def is_stream(reply: Any) -> bool:
         return reply.lstrip().startswith(("data:", "event:", "id:", ":"))
     marks = {"choices", "delta"}
     return isinstance(reply, list) and any(as_dict(event).keys() & marks for event in reply)
+
+
+def reply_body(wire: Wire, message: Json, ending: Ending = "complete") -> Json:
+    """A body around the model's message, for a log that kept only the message."""
+    turn = wire.read_message(message)
+    if wire.API == "openai-responses":
+        return {"output": [message]}
+    if wire.API == "anthropic":
+        usual = "tool_use" if turn.calls else "end_turn"
+        reason = {"cut_off": "max_tokens", "refused": "refusal"}.get(ending, usual)
+        content = as_list(message.get("content")) or [{"type": "text", "text": turn.text}]
+        return {"content": content, "stop_reason": reason}
+    usual = "tool_calls" if turn.calls else "stop"
+    reason = {"cut_off": "length", "refused": "content_filter"}.get(ending, usual)
+    return {"choices": [{"message": message, "finish_reason": reason}]}
 
 
 def read_outcome(http: HttpExchange, wire: Wire, blank: Exchange) -> tuple[Exchange, list[Json]]:

@@ -10,7 +10,7 @@ from toolkit.formats import history, is_responses_item, openai_chat, wire_for
 from toolkit.formats.base import Wire, read_arguments, read_content, read_role, read_tool
 from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dicts, loads
 from toolkit.formats.values import Call, Ending, Entry, Result, Role, Turn
-from toolkit.logs.exchanges import HttpExchange, not_understood
+from toolkit.logs.exchanges import HttpExchange, not_understood, reply_body
 
 _LANGCHAIN_ROLES: dict[str, Role] = {
     "system": "system",
@@ -264,15 +264,7 @@ def _options(span: Json, wire: Wire) -> Iterator[tuple[str, Any]]:
 
 
 def _reply(span: Json, turn: Turn, wire: Wire) -> Json:
-    (message,) = wire.write_turn(turn)
-    read, written = (span.get(f"gen_ai.usage.{side}_tokens") for side in ("input", "output"))
-    if wire is openai_chat:
-        usual = "tool_calls" if turn.calls else "stop"
-        reason = {"cut_off": "length", "refused": "content_filter"}.get(turn.ending, usual)
-        usage = {"prompt_tokens": read, "completion_tokens": written}
-        return {"choices": [{"message": message, "finish_reason": reason}], "usage": usage}
-    usual = "tool_use" if turn.calls else "end_turn"
-    reason = {"cut_off": "max_tokens", "refused": "refusal"}.get(turn.ending, usual)
-    content = as_list(message["content"]) or [{"type": "text", "text": turn.text}]
-    usage = {"input_tokens": read, "output_tokens": written}
-    return {"content": content, "stop_reason": reason, "usage": usage}
+    names = ("prompt", "completion") if wire is openai_chat else ("input", "output")
+    counts = (span.get(f"gen_ai.usage.{side}_tokens") for side in ("input", "output"))
+    usage = {f"{name}_tokens": count for name, count in zip(names, counts, strict=True)}
+    return reply_body(wire, wire.write_turn(turn)[0], turn.ending) | {"usage": usage}

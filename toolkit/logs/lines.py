@@ -2,16 +2,14 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from toolkit.errors import ToolkitError
-from toolkit.formats import WIRES, detect
+from toolkit.formats import detect, wire_for
 from toolkit.formats.base import Wire
-from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, loads
-from toolkit.logs.exchanges import HttpExchange, api_at, is_stream, not_understood
+from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, is_object, loads
+from toolkit.logs.exchanges import HttpExchange, api_at, is_stream, not_understood, reply_body
 from toolkit.logs.frameworks import is_message
 
 _SESSION = ("session", "session_id", "sessionId", "conversation_id", "thread_id", "agentId")
@@ -20,18 +18,21 @@ _OUTCOME = ("response", "reply", "status", "status_code", "error")
 _STATUS_IN_TEXT = re.compile(r"(?:\w+: )?(?:Error code: )?([45]\d\d)\b")
 
 
-def is_request(value: Any) -> bool:
-    value = as_dict(value)
-    if "messages" in value or not isinstance(value.get("input"), str | list):
-        return isinstance(value.get("messages"), list)
-    # Logs of other things have an "input" too, but they have an "output" or a "type" beside it.
-    return "model" in value or not value.keys() & {"type", "output", "event", "name", "tool"}
-
-
 def find_request(line: Any) -> Json | None:
     if isinstance(line, list) and any(map(is_message, line)):
         return {detect(line).HISTORY: line}
-    return None if "role" in as_dict(line) else _find(line, is_request)
+    holds_a_message = is_message(line) or is_message(as_dict(line).get("message"))
+    return None if holds_a_message else _find(line, _is_request)
+
+
+def _is_request(value: Json) -> bool:
+    if "messages" in value or not isinstance(value.get("input"), str | list):
+        return isinstance(value.get("messages"), list)
+    # Tools and embeddings have an "input" too.
+    if "model" in value:
+        return "embed" not in as_text(value["model"])
+    has_items = any(map(is_message, as_list(value["input"])))
+    return has_items or value.keys() <= {"input", "instructions", "tools"}
 
 
 def read_exchanges(lines: list[Any], name: str, api: str | None) -> tuple[list[HttpExchange], int]:
@@ -61,7 +62,7 @@ def read_exchanges(lines: list[Any], name: str, api: str | None) -> tuple[list[H
             )
         elif request is None:
             others += 1
-    return _with_formats(exchanges), others
+    return list(_with_formats(exchanges)), others
 
 
 def _outcome(line: Json, what: str) -> tuple[int | None, Any, str]:
@@ -73,7 +74,7 @@ def _outcome(line: Json, what: str) -> tuple[int | None, Any, str]:
     status = next((code for code in codes if isinstance(code, int) and code >= 200), None)
     if not status and (match := _STATUS_IN_TEXT.match(told)):
         status = int(match[1])
-    reply = _find(line, _wire_of)
+    reply = _find(line, _wire_of) or _find(line, lambda value: value.get("role") == "assistant")
     if reply is None and response:
         reply = as_dict(response).get("body", response)
         is_refusal = told or (status or 200) >= 400 or _find(reply, lambda v: v.get("error"))
@@ -84,7 +85,7 @@ def _outcome(line: Json, what: str) -> tuple[int | None, Any, str]:
     return status, reply, told
 
 
-def _with_formats(exchanges: list[HttpExchange]) -> list[HttpExchange]:
+def _with_formats(exchanges: list[HttpExchange]) -> Iterator[HttpExchange]:
     """An opening request may show no mark of its format, so a model's requests decide together."""
 
     def group(exchange: HttpExchange) -> tuple[str, bool]:
@@ -100,7 +101,12 @@ def _with_formats(exchanges: list[HttpExchange]) -> list[HttpExchange]:
         if wire := _wire_of(exchange.reply):
             shown[group(exchange)] = wire
     usual = {key: shown.get(key) or detect(pool) for key, pool in pooled.items()}
-    return [replace(e, api=e.api or (_wire_of(e.reply) or usual[group(e)]).API) for e in exchanges]
+    for exchange in exchanges:
+        api = exchange.api or (_wire_of(exchange.reply) or usual[group(exchange)]).API
+        reply = exchange.reply
+        if "role" in as_dict(reply) and not _wire_of(reply):  # only its message was logged
+            reply = reply_body(wire_for(api), reply)
+        yield replace(exchange, api=api, reply=reply)
 
 
 def read_histories(lines: list[Any], name: str) -> tuple[list[tuple[list[Any], str]], int]:
@@ -144,19 +150,18 @@ def _wire_of(reply: Any) -> Wire | None:
     """The format of a reply's body. None if it is no such thing."""
     reply = as_dict(reply)
     if isinstance(reply.get("choices"), list):
-        return WIRES["openai-chat"]
+        return wire_for("openai-chat")
     if isinstance(reply.get("output"), list) and reply.keys() & {"object", "usage", "model"}:
-        return WIRES["openai-responses"]
+        return wire_for("openai-responses")
     if isinstance(reply.get("content"), list) and "stop_reason" in reply:
-        return WIRES["anthropic"]
+        return wire_for("anthropic")
     return None
 
 
 def _find(value: Any, is_wanted: Callable[[Json], object], depth: int = 2) -> Json | None:
     """Logs wrap what they hold, under any name, and sometimes as JSON text."""
-    if isinstance(value, str) and value.startswith("{"):
-        with suppress(ToolkitError):
-            value = loads(value)
+    if isinstance(value, str) and is_object(value):
+        value = loads(value)
     if not isinstance(value, dict):
         return None
     if is_wanted(value):

@@ -5,17 +5,15 @@ Each exchange leaves anchors: marks by which the request that carries it on can 
 grows with the size of the log and not with the number of conversations.
 """
 
-import json
 from bisect import bisect_left, insort
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable, Iterator
-from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from toolkit.formats import detect, history, history_of, wire_for
 from toolkit.formats.base import DROPPED, Wire
-from toolkit.formats.jsontext import Json, as_dict, as_text, dumps, loads
+from toolkit.formats.jsontext import Json, as_dict, as_text, canonical, dumps, loads
 from toolkit.formats.values import Edit, Entry, Exchange, Turn
 from toolkit.guards.keys import redact_bytes, refresh
 from toolkit.logs.exchanges import HttpExchange, read_outcome
@@ -297,7 +295,7 @@ def _asks(message: Message) -> bool:
 def _read(raw: bytes, wire: Wire) -> Message:
     turn = wire.read_message(loads(raw))
     names = tuple(call.name for call in turn.calls)
-    arguments = tuple(_respelled(call.arguments) for call in turn.calls)
+    arguments = tuple(canonical(call.arguments) for call in turn.calls)
     results = tuple((result.content, result.images) for result in turn.results)
     said = (turn.role, turn.text.strip(), names, arguments, results, turn.images)
     answered = tuple(result.call_id for result in turn.results)
@@ -306,9 +304,3 @@ def _read(raw: bytes, wire: Wire) -> Message:
     key = hash((said, opaque, answered, tuple(call.id for call in turn.calls)))
     shape = hash((turn.role, names, answered, opaque))
     return Message(raw, turn, key, hash((said, turn.opaque)), shape)
-
-
-def _respelled(arguments: str) -> str:
-    with suppress(ValueError, RecursionError):
-        return json.dumps(json.loads(arguments), sort_keys=True)
-    return arguments
