@@ -27,7 +27,9 @@ print(problem.message, problem.fix)
 ```
 
 `check(request_or_messages, api=None)` takes a request body or part of one, a list of messages
-(dicts or SDK objects) or a transcript, and applies the rules for the fields that it is given.
+(dicts or SDK objects) or a transcript, and applies the rules for the fields that it is given. A
+transcript is checked as it was last sent, along with its last 20 refused requests; the open calls
+of a run under way are no fault.
 
 **No rule was checked against a live service.** The evidence is recorded traffic up to August 2026,
 public bug reports, the providers' documentation and the types of openai 3.77 and anthropic 2.25,

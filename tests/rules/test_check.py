@@ -1,16 +1,19 @@
 import random
 import re
+from dataclasses import replace
 from datetime import date
-from types import SimpleNamespace
 from typing import get_args
 
 import openai
 import pytest
 from rule_examples import ANTHROPIC, APIS, CHAT, RESPONSES, closed, errors, history, request, tool
 
-from toolkit import sim
+from toolkit import Model, Registry, Transcript, sim
+from toolkit import steps as run_steps
 from toolkit.errors import ToolkitError
 from toolkit.formats import WIRES
+from toolkit.formats.jsontext import dumps
+from toolkit.formats.values import Edit, Exchange
 from toolkit.rules import check, error_body, models, reasons, refusal, request_defaults, stamps
 from toolkit.rules.request import PARAMETERS
 
@@ -86,7 +89,7 @@ def test_a_running_result_keeps_its_call_open():
 @every_api
 def test_a_partial_request_and_a_transcript_are_checked_as_far_as_they_go(api):
     assert check({"tools": [tool(api)], WIRES[api].HISTORY: history(api, "U")}) == []
-    chat = SimpleNamespace(api=api, messages=history(api, "U", "A c1"))
+    chat = Transcript.from_messages(history(api, "U", "A c1"), api)
     assert errors(chat) == ["unanswered-call"]
 
 
@@ -307,3 +310,41 @@ def test_empty_text_inside_a_result_is_a_warning():
     messages = history(ANTHROPIC, "U", "A c1", "R c1")
     messages[2]["content"][0]["content"] = [{"type": "text", "text": ""}]
     assert [(p.severity, p.rule) for p in check(messages)] == [("warning", "empty-text")]
+
+
+def logged(api, *exchanges):
+    """A transcript of one round and a question, with requests given as the fields of exchanges."""
+    messages = history(api, "U", "A c1", "R c1", "A", "U")
+    fields = request(api)
+    del fields[WIRES[api].HISTORY]
+    log = tuple(Exchange(dumps(fields), WIRES[api].HISTORY, **one) for one in exchanges)
+    return replace(Transcript.from_messages(messages, api), log=log)
+
+
+@every_api
+def test_a_transcript_is_checked_as_it_was_sent_and_blames_its_own_message(api):
+    trimmed = {"sent": 5, "status": 400, "failed": True, "edits": (Edit(0, 2),)}
+    assert check(logged(api, {"sent": 3, "status": 200, "added": 1})) == []
+    for later in ([], [{"sent": 5, "status": 500, "failed": True}]):
+        (problem,) = check(logged(api, trimmed, *later))
+        assert (problem.rule, problem.index) == ("orphan-result", 2)
+        assert problem.path.startswith(f"{WIRES[api].HISTORY}[0]")
+
+
+@every_api
+def test_a_run_under_way_has_no_problem_at_any_step(api):
+    def stock(sku: str) -> int:
+        """Count a product."""
+        return 4
+
+    script = [sim.call("stock", sku="A1"), "Four."]
+    chats = list(run_steps(Model(api, script=script), Registry([stock]), "How many?"))
+    assert any(chat.open_calls for chat in chats) and chats[-1].status == "answered"
+    assert [check(chat) for chat in chats] == [[]] * len(chats)
+
+
+def test_a_final_reply_is_a_prefill_only_in_a_whole_request():
+    body = request(ANTHROPIC, "U", "A")
+    assert errors(Transcript.from_messages(body)) == ["prefill"]
+    del body["max_tokens"]
+    assert check(Transcript.from_messages(body)) == []

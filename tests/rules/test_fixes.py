@@ -104,7 +104,7 @@ class Repair:
             self.body.pop(name, None)
 
     def picture_after(self):
-        self.history.append({"role": "user", "content": [self.drop()]})
+        self.history.append({"role": "user", "content": self.message["content"]})
         self.message["content"] = "See the picture."
 
     def use_schema(self, schema):
@@ -174,7 +174,7 @@ EDITS = {
     "Send the image or file in a user message": Repair.picture_after,
     "use (the )?Responses|Use a higher effort, on Responses": Repair.to_responses,
     "Pass a request body": lambda r: setattr(r, "body", request(r.api)),
-    "Use `(tool_choice|max_completion_tokens)`": Repair.use_parameter,
+    "Use `(stream|max_completion_tokens)`": Repair.use_parameter,
     "Use a value from": lambda r: r.put(int(r.problem.fix.split()[-1][:-1])),
     'Say "Answer in JSON"': lambda r: r.history[0].update(content="Answer in JSON."),
     "use an output schema": Repair.output_schema,

@@ -1,5 +1,6 @@
 """Every rule, on every format that has it: one request that breaks it, and what is said."""
 
+import copy
 import runpy
 from pathlib import Path
 
@@ -33,7 +34,7 @@ def edited(body, path, value):
     holder = body
     for step in steps:
         holder = holder[step]
-    holder[last] = value
+    holder[last] = copy.deepcopy(value)
     return body
 
 
@@ -183,7 +184,7 @@ EXAMPLES = {
     ),
     "unreadable": (lambda api: "Hello", ""),
     "missing-parameter": (steps(model=None), "Missing required parameter|Field required"),
-    "unknown-parameter": (steps(tool_chioce="auto"), "Unknown parameter|Extra inputs"),
+    "unknown-parameter": (steps(strem=False), "Unknown parameter|Extra inputs"),
     "out-of-range": (steps(temperature=-1), "decimal below minimum value|range: 0..1"),
     "json-not-mentioned": (json_mode, "must contain the word 'json'"),
     "name-pattern": (lambda api: request(api, tools=[tool(api, name="a.b")]), "match pattern"),

@@ -1,19 +1,33 @@
 """One set of rules, told two ways: as problems to a person, and as a refusal to a client."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 from toolkit.errors import ToolkitError
 from toolkit.formats import WIRES, detect, wire_for
 from toolkit.formats.base import Wire
-from toolkit.formats.jsontext import Json, as_dict, dumps, plain
-from toolkit.formats.values import Result
+from toolkit.formats.jsontext import Json, as_dict, dumps, loads, plain
+from toolkit.formats.values import Exchange, Result
 from toolkit.rules.history import check_history
-from toolkit.rules.problems import Finding, Findings, Problems, described, fill, found, path_of
+from toolkit.rules.problems import (
+    Finding,
+    Findings,
+    Problem,
+    Problems,
+    described,
+    fill,
+    found,
+    path_of,
+)
 from toolkit.rules.request import PARAMETERS, check_request
 from toolkit.rules.shapes import check_shape, dig
 
-_TOLD = 5
+if TYPE_CHECKING:
+    from toolkit.transcript import Transcript
+
+_MOST_TOLD = 5
+_MOST_REFUSED = 20  # each of a transcript's refused requests costs a pass over its history
 
 
 def check(request_or_messages: Any, api: str | None = None) -> Problems:
@@ -21,12 +35,20 @@ def check(request_or_messages: Any, api: str | None = None) -> Problems:
 
     Args:
         request_or_messages: A request body, whole or in part; a list of messages, as dicts or
-            SDK objects; or a transcript.
+            SDK objects; or a transcript, which is checked as it was last sent.
         api: The format. Without it, the format is told from the content.
     """
     given = request_or_messages
-    if hasattr(given, "api") and hasattr(given, "messages"):
-        given, api = given.messages, api or given.api
+    if not hasattr(given, "exchanges"):
+        problems = _check_body(given, api)
+    elif api not in (None, given.api):
+        problems = _check_body(given.messages, api)
+    else:
+        problems = list(dict.fromkeys(_check_transcript(given)))
+    return Problems(sorted(problems, key=lambda p: (p.severity, p.index is None, p.index or 0)))
+
+
+def _check_body(given: Any, api: str | None) -> list[Problem]:
     why = f"A {type(given).__name__} is neither a request nor a list of messages."
     try:
         given = plain(given)
@@ -40,8 +62,37 @@ def check(request_or_messages: Any, api: str | None = None) -> Problems:
         # These may be the keyword arguments of `create`, of which some are not for the body.
         options = PARAMETERS[wire.API]["sdk_options"]
         findings = list(_findings({k: v for k, v in given.items() if k not in options}, wire))
-    problems = [problem for problem, _, _ in described(findings, wire)]
-    return Problems(sorted(problems, key=lambda p: (p.severity, p.index is None, p.index or 0)))
+    return [problem for problem, _, _ in described(findings, wire)]
+
+
+def _check_transcript(chat: "Transcript") -> Iterator[Problem]:
+    """Its history holds all that was ever said, so what counts is what each request carried."""
+    messages, calls = chat.messages, chat.open_calls
+    if calls and (chat.pause or (chat.log and chat.log[-1].added)):
+        # The run is under way, and will answer these calls before it sends anything.
+        messages += chat.wire.write_results([Result(call.id, "...") for call in calls], calls)
+    refused = [exchange for exchange in chat.log if exchange.status in (400, 404, 422)]
+    for exchange in refused[-_MOST_REFUSED:]:
+        yield from _check_exchange(exchange, messages[: exchange.sent], chat.wire)
+    if chat.log:
+        problems = list(_check_exchange(chat.log[-1], messages, chat.wire))
+        is_request = not chat.log[-1].added
+    else:
+        problems = _check_body(chat.request_fields | {chat.wire.HISTORY: messages}, chat.api)
+        is_request = "max_tokens" in chat.request_fields
+    # After a reply, these two rules of Messages are for the next request to meet.
+    yield from (p for p in problems if is_request or p.rule not in ("prefill", "missing-container"))
+
+
+def _check_exchange(exchange: Exchange, history: list[Any], wire: Wire) -> Iterator[Problem]:
+    """A problem's path is a place in the request, and its index a place in the history."""
+    sent = list(enumerate(history))
+    for start, stop, messages in reversed(exchange.edits):
+        last = max(start, stop - 1)
+        sent[start:stop] = [(min(start + n, last), loads(raw)) for n, raw in enumerate(messages)]
+    request = loads(exchange.settings) | {wire.HISTORY: [message for _, message in sent]}
+    for problem, _, _ in described(_findings(request, wire), wire):
+        yield problem if problem.index is None else replace(problem, index=sent[problem.index][0])
 
 
 def _findings(request: Json, wire: Wire) -> Findings:
@@ -97,10 +148,10 @@ def refusal(
     told = [
         f"{fill(rule.get('says', ''), finding)}\n[{problem.rule}] {problem.path}: "
         f"{problem.message} Fix: {problem.fix}".lstrip()
-        for problem, finding, rule in refused[:_TOLD]
+        for problem, finding, rule in refused[:_MOST_TOLD]
     ]
-    if len(refused) > _TOLD:
-        told.append(f"check(request) lists the other {len(refused) - _TOLD}.")
+    if len(refused) > _MOST_TOLD:
+        told.append(f"check(request) lists the other {len(refused) - _MOST_TOLD}.")
     _, finding, rule = refused[0]
     status = rule.get("status", 400)
     param, code = _param_and_code(finding, rule)
