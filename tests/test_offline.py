@@ -8,21 +8,10 @@ from pathlib import Path
 import nbformat
 import pytest
 
-<<<<<<< HEAD
 OFFLINE = ["-p", "toolkit.offline"]
 CHECKS = """
 import asyncio, os, anthropic, openai
 from toolkit import model_name, settings
-=======
-LIVE = {
-    "TOOLKIT_LIVE": "1",
-    "TOOLKIT_OPENAI_MODEL": "my-model",
-    "ANTHROPIC_API_KEY": "sk-canary-0123456789abcdef",
-    "OPENAI_BASE_URL": "http://127.0.0.1:9/v1",
-}
-CELL = """
-from toolkit import settings
->>>>>>> 8550752 (Offer an MCP tool only where it is accepted, and load the rest lazily)
 for provider, known in settings.PROVIDERS.items():
     assert not settings.is_live(provider)
     assert model_name(provider) == known.default_model
