@@ -6,11 +6,10 @@ import json
 from pathlib import Path
 
 import pytest
-import vcr
 import yaml
 from helpers import every_api
 
-from toolkit import Model, Registry, ToolkitError, Transcript, check, run, sim
+from toolkit import Model, Registry, ToolkitError, Transcript, check, record, run, sim
 from toolkit.logs import files
 
 
@@ -60,11 +59,20 @@ def interaction(chat, exchange, body=None, headers=None):
 
 @every_api
 @pytest.mark.parametrize("stream", [False, True])
-@pytest.mark.parametrize("serializer", ["yaml", "json"])
-def test_a_cassette_that_vcrpy_wrote(api, stream, serializer):
-    with vcr.use_cassette("cassette", serializer=serializer):
+def test_the_kits_recordings_and_cassettes_of_the_same_requests(api, stream):
+    with record("recording.json") as recording:
         chat = story(api, stream=stream)
-    assert_same_run(Transcript.load("cassette"), chat)
+    assert_same_run(Transcript.load("recording.json"), chat)
+    replies = zip(chat.exchanges, recording.takes, strict=True)
+    cassette = {"interactions": [interaction(chat, e, take.reply) for e, take in replies]}
+    assert_same_run(*opened(yaml.dump(cassette)), chat)
+    assert_same_run(*opened(cassette), chat)
+
+
+def test_a_cassette_that_vcrpy_wrote():
+    chat = Transcript.load(Path(__file__).with_name("saved") / "vcrpy.yaml")
+    assert ([call.name for call in chat.calls], chat.answer) == (["stock"] * 2, "Four of each.")
+    assert [exchange.status for exchange in chat.exchanges] == [200, 200]
 
 
 @every_api

@@ -6,25 +6,23 @@ import re
 from collections import Counter, defaultdict
 
 import traffic
-from vcr.request import Request
-from vcr.serialize import serialize
-from vcr.serializers import yamlserializer
+import yaml
 
 from toolkit import Transcript
 from toolkit.formats import wire_for
 
 
 def cassette(records):
-    requests, responses = [], []
+    interactions = []
     for number, record in enumerate(records):
         url = f"https://{record['host']}{wire_for(record['api']).PATH}"
-        requests.append(Request("POST", url, json.dumps(record["request"]), {}))
-        body, headers = (record["sse"] or json.dumps(record["response"])).encode(), {}
+        request = {"method": "POST", "uri": url, "body": json.dumps(record["request"])}
+        body, headers = record["sse"] or json.dumps(record["response"]), {}
         if number % 2:
-            body, headers = gzip.compress(body), {"Content-Encoding": ["gzip"]}
-        status = {"code": record["status"], "message": ""}
-        responses.append({"status": status, "headers": headers, "body": {"string": body}})
-    return serialize({"requests": requests, "responses": responses}, yamlserializer)
+            body, headers = gzip.compress(body.encode()), {"Content-Encoding": ["gzip"]}
+        response = {"status": {"code": record["status"]}, "headers": headers}
+        interactions.append({"request": request, "response": response | {"body": {"string": body}}})
+    return yaml.dump({"interactions": interactions, "version": 1}, Dumper=yaml.CSafeDumper)
 
 
 def calls_in(value):

@@ -63,7 +63,11 @@ def load(kind: type["Transcript"], path: str | Path, api: str | None) -> "Transc
 
 def load_all(kind: type["Transcript"], path: str | Path, api: str | None) -> list["Transcript"]:
     name = str(path)
-    records, notes = files.parse(files.read_text(path), name)
+    records: list[Any]
+    if name.endswith(recordings.PARTIAL):  # an unfinished recording is no whole JSON value
+        records, notes = [{"format": recordings.FORMAT}], ["The recording was not finished."]
+    else:
+        records, notes = files.parse(files.read_text(path), name)
     first = as_dict(records[0])
     others = 0
     if first.get("format") == saved.FORMAT:

@@ -68,12 +68,11 @@ class Capture:
         body = loads(body, what) if body and isinstance(body, str) else body
         if not isinstance(body, dict) or not isinstance(status, int):
             raise not_understood(f"{what} was saved without its body or its status.")
-        reply = self._body(response, f"The reply to r{what[1:]}")
+        reply = self._body(response, what)
         error = "" if status > 0 else as_text(response.get("_error")) or "No reply arrived."
-        if status <= 0 or (status == 200 and not reply):  # browsers leave out large bodies
-            status = None
         is_simulated = _headers(response).get(SOURCE_HEADER) == "simulated"
         source: Any = "simulated" if is_simulated else "recorded"
+        status = status if status > 0 else None
         self.exchanges.append(HttpExchange(body, status, reply or None, error, source, api))
 
     def _body(self, side: Json, what: str) -> Any:
@@ -98,8 +97,8 @@ class Capture:
             return b"".join(chunks).decode()
         except (httpx2.DecodingError, UnicodeError):
             raise not_understood(
-                f"{what} is not UTF-8 text, or its compression ({encoding or 'none'}) cannot be "
-                "undone. For br, install brotli; for zstd, backports.zstd."
+                f"{what} has a body that cannot be decoded (compression: {encoding or 'none'}). "
+                "For br, install brotli; for zstd, backports.zstd."
             ) from None
 
 

@@ -14,7 +14,7 @@ from toolkit.formats.base import Wire
 from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dicts, dumps, loads
 from toolkit.formats.streams import fold
 from toolkit.formats.values import Ending, Exchange, Source
-from toolkit.guards.keys import sendable
+from toolkit.guards.keys import redact, sendable
 
 
 @dataclass(frozen=True, slots=True)
@@ -67,17 +67,18 @@ def reply_body(wire: Wire, message: Json, ending: Ending = "complete") -> Json:
 def read_outcome(http: HttpExchange, wire: Wire, blank: Exchange) -> tuple[Exchange, list[Json]]:
     """Fill in how a request ended. Also gives the messages that its reply added."""
     body = _read_body(http.reply, wire)
-    exchange = replace(blank, status=http.status, body=dumps(body), source=http.source)
+    status = None if body is None and http.status == 200 else http.status  # not logged
+    exchange = replace(blank, status=status, body=dumps(body), source=http.source)
     error = http.error or _error_in(body)
-    if not error and (http.status or 200) >= 300:
+    if not error and (status or 200) >= 300:
         error = as_text(body)[:2000] or "The reply was empty."
-    if not error and (http.status or body is not None):
+    if not error and (status or body is not None):
         try:
             reply = wire.read_reply(body)
         except ToolkitError as unreadable:
             error = str(unreadable)
         else:
-            exchange = replace(exchange, status=http.status or 200, added=len(reply.messages))
+            exchange = replace(exchange, status=status or 200, added=len(reply.messages))
             exchange = replace(exchange, ending=reply.ending, reason=reply.reason)
             return replace(exchange, usage=reply.usage), reply.messages
     return replace(exchange, failed=bool(error), reason=sendable(error)), []
@@ -89,11 +90,11 @@ def _read_body(reply: Any, wire: Wire) -> Any:
         events = dicts(reply) or list(_events(reply))
         errors = [{"error": event["error"]} for event in events if event.get("error")]
         reply = fold(wire, events, lambda _: None) | (errors[0] if errors else {})
-    # The standard encoder, as it rejoins a character whose two halves came in two events.
-    text = sendable(reply if isinstance(reply, str) else json.dumps(reply))
-    with suppress(ToolkitError):
-        return loads(text)
-    return text
+    with suppress(ValueError, RecursionError):
+        reply = json.loads(reply) if isinstance(reply, str) else reply
+    # Through UTF-16, to rejoin a character whose two halves came in two events.
+    text = json.dumps(reply, ensure_ascii=False).encode("utf-16", "surrogatepass")
+    return loads(redact(text.decode("utf-16", "replace")), "A reply")
 
 
 def _events(stream: str) -> Iterator[Json]:

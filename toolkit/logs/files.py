@@ -53,16 +53,16 @@ def parse(text: str, name: str) -> tuple[list[Any], list[str]]:
 def read_text(path: str | Path) -> str:
     try:
         with Path(path).expanduser().open("rb") as file:
-            is_too_big = Path(file.name).stat().st_size > MAX_BYTES
-            data = b"" if is_too_big else file.read(MAX_BYTES)
+            size = Path(file.name).stat().st_size  # 0 for a pipe
+            if size > MAX_BYTES:
+                raise ToolkitError(f"{path} is over {MAX_BYTES // 10**6} MB. Split it up.")
+            data = file.read(size or MAX_BYTES)
         # Incremental, so that a file which was cut in the middle of a character still opens.
         text: str = getincrementaldecoder(json.detect_encoding(data))().decode(data)
     except OSError as error:
         raise ToolkitError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
     except UnicodeError:
         raise ToolkitError(f"{path} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from None
-    if is_too_big:
-        raise ToolkitError(f"{path} is over {MAX_BYTES // 10**6} MB. Split it into smaller files.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 

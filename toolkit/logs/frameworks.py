@@ -6,8 +6,8 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from toolkit.formats import history, is_responses_item, openai_chat, wire_for
-from toolkit.formats.base import Wire, read_arguments, read_content, read_role, read_tool
+from toolkit.formats import base, history, is_responses_item, openai_chat, wire_for
+from toolkit.formats.base import Wire
 from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dicts, loads
 from toolkit.formats.values import Call, Ending, Entry, Result, Role, Turn
 from toolkit.logs.exchanges import HttpExchange, not_understood, reply_body
@@ -19,16 +19,6 @@ _LANGCHAIN_ROLES: dict[str, Role] = {
     "AIMessageChunk": "assistant",
     "tool": "tool",
 }
-_LANGCHAIN_FIELDS = (
-    "type",
-    "content",
-    "tool_calls",
-    "invalid_tool_calls",
-    "tool_call_id",
-    "status",
-    "additional_kwargs",
-    "response_metadata",
-)
 _ENDINGS: dict[str, Ending] = {
     "length": "cut_off",
     "max_tokens": "cut_off",
@@ -50,10 +40,10 @@ def is_message(value: Any) -> bool:
 
 
 def as_data(message: Any) -> Any:
-    """A LangChain object's fields. Its own dump can fail on a tool's artifact."""
-    if not hasattr(message, "additional_kwargs") or not hasattr(message, "type"):
+    """A LangChain object's fields, but for a tool's artifact, which can be anything."""
+    if not hasattr(message, "additional_kwargs") or not hasattr(message, "model_dump"):
         return message
-    return {name: getattr(message, name, None) for name in _LANGCHAIN_FIELDS}
+    return message.model_dump(exclude={"artifact"})
 
 
 def read_history(messages: list[Any], api: str | None) -> tuple[Wire, list[Entry], Json, list[str]]:
@@ -121,17 +111,20 @@ def _langchain_fields(message: Any) -> Json:
 def _read_langchain(fields: Json) -> Turn:
     # Calls are in `tool_calls`, and often once more in the content, in the provider's own form.
     repeated = ("tool_use", "tool_call", "function_call", "invalid_tool_call")
-    text, opaque = read_content(fields["content"], skip=repeated)
+    text, opaque = base.read_content(fields["content"], skip=repeated)
+    images = base.read_images(fields["content"])
     role = _LANGCHAIN_ROLES[fields["type"]]
     if role == "tool":
-        result = Result(as_text(fields.get("tool_call_id")), text, fields.get("status") == "error")
+        failed = fields.get("status") == "error"
+        result = Result(as_text(fields.get("tool_call_id")), text, failed, images=images)
         return Turn(role, results=(result,), opaque=opaque)
     listed = dicts(fields.get("tool_calls")) + dicts(fields.get("invalid_tool_calls"))
     calls = tuple(_call(call, "args") for call in listed)
     calls = calls or openai_chat.read_message(as_dict(fields.get("additional_kwargs"))).calls
     about = as_dict(fields.get("response_metadata"))
     reason = as_text(about.get("finish_reason") or about.get("stop_reason") or about.get("status"))
-    return Turn(role, text, calls, opaque=opaque, ending=_ENDINGS.get(reason, "complete"))
+    ending = _ENDINGS.get(reason, "complete")
+    return Turn(role, text, calls, opaque=opaque, ending=ending, images=images)
 
 
 def _is_otel(message: Any) -> bool:
@@ -156,13 +149,13 @@ def _read_otel(message: Json) -> Turn:
             results.append(Result(as_text(part.get("id")), content))
         else:
             opaque.append(as_text(part["type"]))
-    role = "tool" if results else read_role(message)
+    role = "tool" if results else base.read_role(message)
     ending = _ENDINGS.get(as_text(message.get("finish_reason")), "complete")
     return Turn(role, "\n".join(texts), tuple(calls), tuple(results), tuple(opaque), ending)
 
 
 def _call(given: Json, arguments: str) -> Call:
-    text = read_arguments(given.get(arguments))
+    text = base.read_arguments(given.get(arguments))
     return Call(as_text(given.get("id")), as_text(given.get("name")), text)
 
 
@@ -259,7 +252,7 @@ def _options(span: Json, wire: Wire) -> Iterator[tuple[str, Any]]:
     for option in _SPAN_OPTIONS:
         if f"gen_ai.request.{option}" in span:
             yield option, span[f"gen_ai.request.{option}"]
-    if tools := list(filter(None, map(read_tool, _listed(span, "gen_ai.tool.definitions")))):
+    if tools := list(filter(None, map(base.read_tool, _listed(span, "gen_ai.tool.definitions")))):
         yield "tools", [wire.write_tool(tool) for tool in tools]
 
 
