@@ -9,8 +9,9 @@ import pytest
 import yaml
 from helpers import every_api
 
-from toolkit import Model, Registry, ToolkitError, Transcript, check, record, run, sim
+from toolkit import Model, Registry, ToolkitError, Transcript, check, run, sim
 from toolkit.logs import files
+from toolkit.recording import record
 
 
 def stock(sku: str):
