@@ -2,6 +2,7 @@
 
 import asyncio
 import datetime
+import json
 import subprocess
 import sys
 
@@ -116,15 +117,12 @@ def test_an_answer_fits_its_schema_when_the_text_offers_nothing():
     assert parse("openai-chat", "Hello, 900.", Review).stars == 1
 
 
-def test_json_mode_takes_its_keys_from_the_prompt():
-    asked = [
-        {"role": "system", "content": "Reply in JSON with the keys name, age and city."},
-        {"role": "user", "content": "Ada is 36 and lives in London."},
-    ]
+def test_json_mode_gives_one_key():
+    asked = [{"role": "user", "content": "Who is Ada? Reply in JSON."}]
     reply = sim.openai_client().chat.completions.create(
         model=GPT, messages=asked, response_format={"type": "json_object"}
     )
-    assert reply.choices[0].message.content == '{"name": "Ada", "age": 36, "city": "London"}'
+    assert list(json.loads(reply.choices[0].message.content)) == ["answer"]
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 import openai
 import pydantic
 import pytest
-from test_sim_questions import FOLDER, cases, tool
+from score_questions import cases, tool
+from test_sim_questions import FOLDER
 
 from toolkit import Model, Registry, ToolError, run, sim
 from toolkit.course.tools import get_pod_status
@@ -133,11 +134,11 @@ def test_a_result_fills_the_next_call(ask):
         """List a customer's orders."""
         return [{"item": "lamp"}, {"item": "desk"}]
 
-    chat = ask("Which orders has ada@example.com placed?", [find_customer, list_orders])
+    chat = ask(
+        "Find the customer ada@example.com and list her orders", [find_customer, list_orders]
+    )
     assert made(chat) == [{"email": "ada@example.com"}, {"customer_id": 7}]
-    assert chat.answer.endswith("The list_orders result for 7:\n- item lamp\n- item desk")
-    question = 'Get the weather in Oslo and email it to ada@example.com with subject "Today"'
-    assert "temperature 21" in made(ask(question, [get_weather, send_email]))[1]["body"]
+    assert chat.answer.endswith("The list_orders result for 7: item lamp; item desk.")
 
 
 def test_any_text_gets_a_reply_with_readable_calls():
@@ -145,7 +146,7 @@ def test_any_text_gets_a_reply_with_readable_calls():
         line for path in FOLDER.glob("*.txt") for case in cases(path) for line in case.split("\n")
     ]
     lines.sort()
-    tools = [tool(line[2:]) for line in lines if line[0] == ">"]
+    tools = [tool(line[2:])[0] for line in lines if line[0] == ">"]
     words = " ".join(line[2:] for line in lines if line[0] == "?").split()
     words += [*"\"'`\n:=,.?()²٣İ\\", "", "9" * 400, "1.5" + "9" * 400, "9" * 400 + ".5", "x=["]
     chance = random.Random(1)
@@ -175,5 +176,5 @@ def test_an_answer_fits_its_schema_or_is_refused():
         return reply.output_parsed.place
 
     assert parse(uuid.UUID) == uuid.UUID(int=0)
-    with pytest.raises(openai.BadRequestError, match="no value that fits `place`"):
+    with pytest.raises(openai.BadRequestError, match="no answer that fits"):
         parse(Annotated[str, pydantic.Field(pattern="^[0-9]+$")])

@@ -1,19 +1,20 @@
 """A request and a reply as the simulator sees them, whatever the format."""
 
 import json
-from dataclasses import dataclass
-from typing import Literal
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, Literal
 
-from toolkit.formats import history_of, read_turns
+from toolkit.formats import history_of, join_turns
 from toolkit.formats.base import Wire, read_tool
 from toolkit.formats.choice import Choice, read_choice
 from toolkit.formats.jsontext import Json, as_dict, as_text, dicts
-from toolkit.formats.values import Call, Definition, Result, Turn
+from toolkit.formats.values import Call, Definition, Turn
 
-Ending = Literal["complete", "stop_sequence", "cut_off", "refused", "dropped", "http_error"]
-
-# Every reply has the same time, 2027-01-01, so that a re-run gives the same bytes.
-CREATED = 1_798_761_600
+Ending = Literal[
+    "complete", "stop_sequence", "paused", "cut_off", "refused", "dropped", "http_error"
+]
+PICTURES = ("image", "image_url", "input_image")
 
 
 class Unanswerable(Exception):
@@ -24,19 +25,13 @@ class Unanswerable(Exception):
 class Prompt:
     api: str
     body: Json
+    history: list[Any]
     turns: list[Turn]
     tools: list[Definition]
+    unloaded: set[str]  # tools with `defer_loading` that no search has found yet
+    built_in: list[str]  # the types of the tools that are not functions
     choice: Choice
     output: Json | None  # the schema of the answer; empty in JSON mode
-
-    @property
-    def results(self) -> list[Result]:
-        return [result for turn in self.turns for result in turn.results]
-
-    @property
-    def label(self) -> str:
-        """The end of a reply's id."""
-        return f"sim{len(self.turns)}"
 
     @property
     def streamed(self) -> bool:
@@ -57,21 +52,30 @@ class Intent:
 
 
 @dataclass(frozen=True, slots=True)
+class ServerPart:
+    """Something that the provider itself did."""
+
+    kind: Literal["web_search", "code_execution", "tool_search", "result", "compaction"]
+    value: Any
+
+
+@dataclass(frozen=True, slots=True)
 class Draft:
-    """A reply before it has been given a format."""
+    """A reply before it has been given a format. Server parts come first, and calls last."""
 
     text: str = ""
     intents: tuple[Intent, ...] = ()
     ending: Ending = "complete"
     status: int = 200
     stop_sequence: str | None = None
+    server: tuple[ServerPart, ...] = ()
 
-    def calls(self, prompt: Prompt, prefix: str) -> list[Call]:
+    def calls(self, prompt: Prompt, prefix: str, suffix: str = "") -> list[Call]:
         """Number the calls on from those in the history."""
         earlier = [call.id for turn in prompt.turns for call in turn.calls]
         taken = {*earlier, *(intent.id for intent in self.intents)}
         numbers = range(len(earlier) + 1, len(earlier) + len(taken) + len(self.intents) + 1)
-        fresh = (name for number in numbers if (name := f"{prefix}{number}") not in taken)
+        fresh = (name for number in numbers if (name := f"{prefix}{number}{suffix}") not in taken)
         return [
             Call(next(fresh) if intent.id is None else intent.id, intent.name, intent.arguments)
             for intent in self.intents
@@ -79,16 +83,39 @@ class Draft:
 
 
 def read_prompt(body: Json, wire: Wire) -> Prompt:
-    tools = []
-    for given in dicts(body.get("tools")):
-        if not (tool := read_tool(given)):
-            kind = as_text(given.get("type"))
-            raise Unanswerable(f"A `{kind}` tool is not simulated. Offer function tools only.")
-        tools.append(tool)
-    turns = read_turns(history_of(body, wire), wire)
-    if any("item_reference" in turn.opaque for turn in turns):
+    history, given = history_of(body, wire), dicts(body.get("tools"))
+    if any(item.get("type") == "item_reference" for item in dicts(history)):
         raise Unanswerable("An `item_reference` is not simulated. Send the item itself.")
-    return Prompt(wire.API, body, turns, tools, read_choice(body), _read_output(body))
+    unloaded = {as_text(tool.get("name")) for tool in given if tool.get("defer_loading")}
+    if unloaded:
+        unloaded -= {as_text(one.get("tool_name")) for one in parts(history, "tool_reference")}
+        unloaded -= {as_text(one.get("name")) for one in parts(history, "function")}
+    return Prompt(
+        api=wire.API,
+        body=body,
+        history=history,
+        turns=_read_turns(history, wire),
+        tools=[tool for tool in map(read_tool, given) if tool],
+        unloaded=unloaded,
+        built_in=[as_text(tool.get("type")) for tool in given if not read_tool(tool)],
+        choice=read_choice(body),
+        output=_read_output(body),
+    )
+
+
+def _read_turns(history: list[Any], wire: Wire) -> list[Turn]:
+    """The history, with one assistant turn for each reply."""
+    turns: list[Turn] = []
+    for message in history:
+        turn = wire.read_message(message)
+        if as_dict(message).get("type") == "tool_search_output":
+            turn = replace(turn, role="assistant")
+        elif turn.role == "user" and turns and turns[-1].results and any(parts(message, *PICTURES)):
+            turn = Turn("tool")  # Chat Completions carries a result's pictures in a user message
+        turns.append(turn)
+    # On Messages, the reply that follows a pause is a message of its own.
+    replies = {n for n, turn in enumerate(turns) if turn.role == "assistant"}
+    return join_turns(turns, replies if wire.API == "anthropic" else ())
 
 
 def _read_output(body: Json) -> Json | None:
@@ -97,6 +124,16 @@ def _read_output(body: Json) -> Json | None:
     if not as_text(form.get("type")).startswith("json"):
         return None
     return as_dict((as_dict(form.get("json_schema")) or form).get("schema"))
+
+
+def parts(value: Any, *types: str) -> Iterator[Json]:
+    """Every object of these types, however deep in `value`."""
+    if isinstance(value, dict) and value.get("type") in types:
+        yield value
+    elif isinstance(value, dict | list):
+        for inner in value.values() if isinstance(value, dict) else value:
+            if not isinstance(inner, str):
+                yield from parts(inner, *types)
 
 
 def is_spoken(turn: Turn) -> bool:

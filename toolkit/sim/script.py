@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from http import HTTPStatus
-from typing import Any, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from toolkit.errors import ToolkitError
 from toolkit.formats.jsontext import Json, plain
 from toolkit.formats.values import Result
-from toolkit.sim.prompt import Draft, Ending, Intent, Prompt, Unanswerable, is_spoken
+from toolkit.sim.prompt import Draft, Ending, Intent, Prompt, ServerPart, Unanswerable, is_spoken
 
 _FAILURES = ("http_error", "dropped")
 
@@ -26,12 +26,12 @@ class Line:
         return self.label
 
 
-Reply: TypeAlias = "str | Intent | Line | Sequence[str | Intent] | Callable[[list[Result]], Reply]"
+Part: TypeAlias = str | Intent | ServerPart
+Reply: TypeAlias = "Part | Line | Sequence[Part] | Callable[[list[Result]], Reply]"
 Script: TypeAlias = Sequence[Reply]
 
 
 def _respond(prompt: Prompt) -> Draft:
-    # Its word lists take a third of the package's import time, and a live run never needs them.
     from toolkit.sim.standin import respond
 
     return respond(prompt)
@@ -54,6 +54,32 @@ def call(
     if kwargs or not isinstance(arguments, str):
         raise ToolkitError(f"Give the arguments of {name} as keywords, a dict or JSON text alone.")
     return Intent(name, arguments, id)
+
+
+def server_call(
+    name: Literal["web_search", "code_execution", "tool_search"], **arguments: Any
+) -> ServerPart:
+    """The provider starts a tool of its own. Give it a `query`, or `code`."""
+    if name not in ("web_search", "code_execution", "tool_search"):
+        raise ToolkitError(
+            f"A server call is web_search, code_execution or tool_search, not {name!r}."
+        )
+    return ServerPart(name, plain(arguments))
+
+
+def server_result(value: str | list[Any]) -> ServerPart:
+    """What the oldest open server call gave: a list of pages, printed text, or tool names."""
+    return ServerPart("result", plain(value))
+
+
+def compaction(summary: str) -> ServerPart:
+    """The provider replaces the history so far with a summary."""
+    return ServerPart("compaction", summary)
+
+
+def paused(reply: Reply) -> Line:
+    """`reply`, ended by `pause_turn`: send the history again to go on. Messages only."""
+    return _ended(reply, "paused")
 
 
 def cut_off(reply: Reply) -> Line:
@@ -103,25 +129,26 @@ def _ended(reply: Reply, ending: Ending) -> Line:
 def _line(reply: object) -> Line:
     if isinstance(reply, Line):
         return reply
-    if reply in (call, cut_off, dropped, refusal, http_error, forever):
+    if reply in (call, cut_off, dropped, paused, refusal, http_error, forever):
         raise ToolkitError("A script holds a sim function that was not called. Add its brackets.")
     if callable(reply):
         return Line(lambda prompt: _ask(reply, prompt), getattr(reply, "__name__", "function"))
     parts = list(reply) if isinstance(reply, list | tuple) else [reply]
-    if not parts or not all(isinstance(part, str | Intent) for part in parts):
+    if not parts or not all(isinstance(part, Part) for part in parts):
         raise ToolkitError(
             f"{reply!r:.200} is not a reply. Use text, sim.call(...), a list of calls, a fault "
             "such as sim.http_error(429), or a function of the results so far."
         )
     text = "\n".join(part for part in parts if isinstance(part, str))
-    draft = Draft(text, tuple(part for part in parts if isinstance(part, Intent)))
+    intents = tuple(part for part in parts if isinstance(part, Intent))
+    draft = Draft(text, intents, server=tuple(p for p in parts if isinstance(p, ServerPart)))
     return Line(lambda _: draft, repr(reply))
 
 
 def _ask(function: Callable[..., object], prompt: Prompt) -> Draft:
     # An exception left to escape would reach an Anthropic user as a connection error.
     try:
-        line = _line(function(prompt.results))
+        line = _line(function([result for turn in prompt.turns for result in turn.results]))
     except Exception as error:
         raise Unanswerable(f"A function in the script failed: {error!r}") from error
     return line.write(prompt)

@@ -1,6 +1,6 @@
 """One HTTP request in, one response out. The mock transport and the server both end here."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from toolkit.errors import ToolkitError
@@ -8,10 +8,37 @@ from toolkit.formats import WIRES
 from toolkit.formats.jsontext import Json, as_dict, dumps, loads
 from toolkit.formats.values import SOURCE_HEADER
 from toolkit.rules import error_body, refusal
-from toolkit.sim.formats import FORMATS, Format
-from toolkit.sim.prompt import Prompt, Unanswerable, read_prompt
+from toolkit.sim import anthropic, openai
+from toolkit.sim.prompt import Draft, Prompt, Unanswerable, read_prompt
 from toolkit.sim.script import Player, Script, stand_in
 from toolkit.sim.tokens import until_dropped, within_limits
+
+
+class Endpoint(NamedTuple):
+    api: str
+    write: Callable[[Prompt, Draft], Json]
+    stream: Callable[[Json, Prompt, Draft], Iterator[Json]]
+    not_simulated: tuple[str, ...]  # request fields that need more than the simulator has
+
+
+# A request is matched by the end of its path, so any base URL will do.
+ENDPOINTS = {
+    "/chat/completions": Endpoint(
+        "openai-chat",
+        openai.completion,
+        openai.chunks,
+        ("functions", "web_search_options", "audio", "logprobs"),
+    ),
+    "/responses": Endpoint(
+        "openai-responses",
+        openai.response,
+        openai.events,
+        ("previous_response_id", "conversation", "prompt", "background"),
+    ),
+    "/messages": Endpoint(
+        "anthropic", anthropic.message, anthropic.events, ("thread", "mcp_servers")
+    ),
+}
 
 
 class Answer(NamedTuple):
@@ -28,37 +55,48 @@ class Service:
         self, method: str, path: str, headers: Mapping[str, str], content: bytes
     ) -> Answer | None:
         """None means that the connection drops."""
-        form = FORMATS.get(path)
-        if form is None or method != "POST":
-            served = ", ".join(f"POST {known}" for known in FORMATS)
+        endpoint = _endpoint(path)
+        if endpoint is None or method != "POST":
+            served = ", ".join(f"POST /v1{known}" for known in ENDPOINTS)
             return failure(path, 404, f"{method} {path} is not simulated. Use one of: {served}.")
         try:
             body = loads(content, "The request body")
             given = [name for name, value in as_dict(body).items() if value or value == {}]
-            if field := next((name for name in form.NOT_SIMULATED if name in given), None):
+            if field := next((name for name in endpoint.not_simulated if name in given), None):
                 message = f"`{field}` is not simulated. Send the whole history, without `{field}`."
                 return failure(path, 400, message, field)
-            if refused := refusal(body, form.API, headers):
+            if refused := refusal(body, endpoint.api, headers):
                 return _answer(refused[0], dumps(refused[1]))
-            return self._reply(read_prompt(body, WIRES[form.API]), form)
+            prompt = read_prompt(body, WIRES[endpoint.api])
+            draft = self._mind(prompt)
+            if draft.ending == "http_error":
+                return failure(path, draft.status, draft.text)
+            return _reply(prompt, draft, endpoint)
         except (ToolkitError, Unanswerable) as error:
             return failure(path, 400, str(error))
 
-    def _reply(self, prompt: Prompt, form: Format) -> Answer | None:
-        draft = self._mind(prompt)
-        if draft.ending == "http_error":
-            return failure(form.PATH, draft.status, draft.text)
-        dropped = draft.ending == "dropped"
-        draft = until_dropped(draft) if dropped else within_limits(draft, prompt)
-        if not prompt.streamed:
-            return None if dropped else _answer(200, dumps(form.write(prompt, draft)))
-        events = b"".join(map(_event, form.stream(prompt, draft)))
-        return _answer(200, events + (b"" if dropped else form.LAST_LINE), "text/event-stream")
+
+def _endpoint(path: str) -> Endpoint | None:
+    return next((one for end, one in ENDPOINTS.items() if path.rstrip("/").endswith(end)), None)
+
+
+def _reply(prompt: Prompt, draft: Draft, endpoint: Endpoint) -> Answer | None:
+    if draft.ending == "paused" and prompt.api != "anthropic":
+        raise Unanswerable('Only Messages has `pause_turn`. Play sim.paused on "anthropic".')
+    dropped = draft.ending == "dropped"
+    draft = until_dropped(draft) if dropped else within_limits(draft, prompt)
+    body = endpoint.write(prompt, draft)
+    if not prompt.streamed:
+        return None if dropped else _answer(200, dumps(body))
+    events = b"".join(map(_event, endpoint.stream(body, prompt, draft)))
+    if prompt.api == "openai-chat" and not dropped:
+        events += b"data: [DONE]\n\n"
+    return _answer(200, events, "text/event-stream")
 
 
 def failure(path: str, status: int, message: str, param: str | None = None) -> Answer:
     """An error in the shape of the service that the path belongs to."""
-    api = next((form.API for form in FORMATS.values() if path.startswith(form.PATH)), "openai-chat")
+    api = "anthropic" if "/messages" in path else "openai-chat"
     # This code makes the Anthropic SDK's tool runner resend the whole history.
     error_code = "thread_unsupported_request" if param == "thread" else None
     return _answer(

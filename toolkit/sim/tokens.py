@@ -1,19 +1,105 @@
-"""Tokens, estimated at four characters each: usage, limits and the pieces of a stream."""
+"""Tokens, estimated at four characters each: usage, the prompt cache, limits and stream pieces."""
 
+import json
 import re
+from base64 import b64decode
 from dataclasses import replace
+from hashlib import sha256
+from typing import Any, NamedTuple
 
-from toolkit.formats.jsontext import as_list, as_text
-from toolkit.sim.prompt import Draft, Prompt
+from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dicts
+from toolkit.sim.prompt import PICTURES, Draft, Prompt, parts
 
+MIN_CACHED = 1024  # a shorter prefix is never cached
+LOOKBACK = 20  # on Messages, how many blocks before a breakpoint are searched for a hit
+MAX_PICTURE = 1600  # the services scale a picture down to about this many tokens
 _CHARACTERS = 4
-_READ_FIELDS = ("messages", "input", "system", "instructions", "tools")
+_MARKS = ("cache_control", "prompt_cache_breakpoint")
 _LIMIT_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _PIECE = re.compile(r"\s*[\w']{1,12}|[^\w']{1,4}?(?=\s*[\w']|$)|.{1,4}", re.DOTALL)
 
 
-def tokens_in(prompt: Prompt) -> int:
-    return sum(_count(as_text(prompt.body.get(name))) for name in _READ_FIELDS)
+class Input(NamedTuple):
+    """The tokens of a request. `read` and `written` are parts of `total`."""
+
+    total: int
+    read: int = 0
+    written: int = 0
+    stamp: str = ""  # ends the ids of the reply's calls
+
+
+def tokens_in(prompt: Prompt) -> Input:
+    """The simulator keeps no cache. Instead, the ids of its calls carry hashes of the prefixes
+    that it would have stored, and a prefix is a hit when its hash comes back in the history.
+    """
+    blocks = _blocks(prompt)
+    sizes, total = [], 0
+    for block in blocks:
+        total += _size(block)
+        sizes.append(total)
+    marked = [n for n in _breakpoints(prompt, blocks) if sizes[n] >= MIN_CACHED][-4:]
+    if not marked:
+        return Input(total)
+    hashes, digest = [], sha256(as_text(prompt.body.get("model")).encode())
+    for block in blocks:
+        digest.update(json.dumps(_unmarked(block), sort_keys=True).encode())
+        hashes.append(digest.hexdigest()[:6])
+    stamps = [call.id.rpartition("_")[2] for turn in prompt.turns for call in turn.calls]
+    stored = {one for stamp in stamps for one in re.findall(".{6}", stamp)}
+    reach = LOOKBACK if prompt.api == "anthropic" else len(blocks)
+    searched = [n for mark in marked for n in range(max(mark - reach, 0), mark + 1)]
+    read = max((sizes[n] for n in searched if hashes[n] in stored), default=0)
+    return Input(total, read, sizes[marked[-1]] - read, "_" + "".join(hashes[n] for n in marked))
+
+
+def _blocks(prompt: Prompt) -> list[Json]:
+    """What the model reads, in its order: the tools, the system prompt, the history."""
+    body = prompt.body
+    blocks = [tool for tool in dicts(body.get("tools")) if not tool.get("defer_loading")]
+    blocks += _content(body.get("system") or body.get("instructions"))
+    history = dicts(prompt.history)
+    if prompt.api == "anthropic":
+        history = [block for message in history for block in _content(message.get("content"))]
+    # A compaction stands for all that came before it.
+    summaries = [n for n, block in enumerate(history) if block.get("type") == "compaction"]
+    return blocks + history[max(summaries, default=0) :]
+
+
+def _content(content: Any) -> list[Json]:
+    return [{"type": "text", "text": content}] if isinstance(content, str) else dicts(content)
+
+
+def _breakpoints(prompt: Prompt, blocks: list[Json]) -> list[int]:
+    """Where a cached prefix may end. OpenAI adds a breakpoint at the end unless told not to."""
+    if prompt.api == "anthropic":
+        at_end = bool(prompt.body.get("cache_control"))
+    else:
+        at_end = as_dict(prompt.body.get("prompt_cache_options")).get("mode") != "explicit"
+    return [
+        n
+        for n, block in enumerate(blocks)
+        if any(part.get(mark) for part in [block, *dicts(block.get("content"))] for mark in _MARKS)
+        or (at_end and n == len(blocks) - 1)
+    ]
+
+
+def _unmarked(value: Any) -> Any:
+    """Moving a breakpoint is not an edit."""
+    if isinstance(value, dict):
+        return {key: _unmarked(one) for key, one in value.items() if key not in _MARKS}
+    return [_unmarked(one) for one in value] if isinstance(value, list) else value
+
+
+def _size(block: Json) -> int:
+    """A picture costs by its area, however long its base64 is."""
+    text, tokens = as_text(block), 0
+    for picture in map(as_text, parts(block, *PICTURES)):
+        text, area = text.replace(picture, "", 1), MAX_PICTURE * 750
+        if png := re.search(r"iVBORw0KGgo[A-Za-z0-9+/]{21}", picture):
+            header = b64decode(png[0])
+            area = int.from_bytes(header[16:20]) * int.from_bytes(header[20:24])
+        tokens += min(area // 750 + 1, MAX_PICTURE)
+    return tokens + _count(text)
 
 
 def tokens_out(draft: Draft) -> int:
