@@ -8,12 +8,12 @@ import openai
 import pytest
 
 from toolkit.errors import ToolkitError
-from toolkit.sim.server import MAX_BODY_BYTES, serve
+from toolkit.sim.service import MAX_BODY_BYTES, serve
 
 
 @pytest.fixture(scope="module")
 def address():
-    code = "from toolkit.sim.server import serve; serve(0)"
+    code = "from toolkit.sim.service import serve; serve(0)"
     with subprocess.Popen(
         [sys.executable, "-c", code], stdout=subprocess.PIPE, text=True
     ) as server:

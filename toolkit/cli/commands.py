@@ -73,7 +73,7 @@ def _check(given: Namespace) -> int:
 
 
 def _serve(given: Namespace) -> int:
-    from toolkit.sim.server import serve
+    from toolkit.sim.service import serve
 
     serve(given.port)
     return FINE

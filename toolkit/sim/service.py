@@ -1,6 +1,8 @@
-"""One HTTP request in, one response out. The mock transport and the server both end here."""
+"""One HTTP request in, one response out. The mock transport and `serve` both end here."""
 
+import socket
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from typing import NamedTuple
 
 from toolkit.errors import ToolkitError
@@ -12,6 +14,9 @@ from toolkit.sim import anthropic, openai
 from toolkit.sim.prompt import Draft, Prompt, Unanswerable, read_prompt
 from toolkit.sim.script import Player, Script, stand_in
 from toolkit.sim.tokens import until_dropped, within_limits
+
+ADDRESS = "127.0.0.1"
+MAX_BODY_BYTES = 32 * 2**20  # Anthropic's own limit for a Messages request
 
 
 class Endpoint(NamedTuple):
@@ -113,3 +118,50 @@ def _answer(status: int, content: bytes, kind: str = "application/json") -> Answ
     # With no hint the SDKs would wait half a second or more before each retry.
     headers = {"content-type": kind, SOURCE_HEADER: "simulated"}
     return Answer(status, headers | ({"retry-after-ms": "1"} if status >= 400 else {}), content)
+
+
+def serve(port: int) -> None:
+    """Answer on loopback with the stand-in until interrupted. Port 0 takes any free port."""
+    import uvicorn
+    from starlette.applications import Starlette
+    from starlette.requests import Request
+    from starlette.responses import Response
+    from starlette.routing import Route
+
+    async def handle(request: Request) -> Response:
+        path, body = request.url.path, bytearray()
+        declared = int(request.headers.get("content-length", 0))
+        if declared <= MAX_BODY_BYTES:
+            async for chunk in request.stream():
+                body += chunk
+                if len(body) > MAX_BODY_BYTES:
+                    break
+        answer: Answer | None
+        if max(declared, len(body)) > MAX_BODY_BYTES:
+            message = f"The body is over {MAX_BODY_BYTES >> 20} MiB. Send less history."
+            answer = failure(path, 413, message)
+        else:
+            answer = Service().answer(request.method, path, request.headers, bytes(body))
+        assert answer, "only a script drops a connection"
+        return Response(answer.content, answer.status, answer.headers)
+
+    if not 0 <= port <= 65535:
+        raise ToolkitError(f"There is no port {port}. Give 1 to 65535, or 0 for any free port.")
+    try:
+        listener = socket.create_server((ADDRESS, port))
+    except OSError as error:
+        raise ToolkitError(
+            f"Cannot listen on port {port}: {error.strerror}. Give another, or 0 for any free port."
+        ) from None
+    methods = ["GET", "POST", "PUT", "PATCH", "DELETE"]
+    app = Starlette(routes=[Route("/{path:path}", handle, methods=methods)])
+    with listener, suppress(KeyboardInterrupt):
+        url = f"http://{ADDRESS}:{listener.getsockname()[1]}"
+        print(
+            f"The simulator is listening on {url}\n"
+            f"  OPENAI_BASE_URL={url}/v1\n"
+            f"  ANTHROPIC_BASE_URL={url}\n"
+            "Any key will do. Press Ctrl+C to stop.",
+            flush=True,
+        )
+        uvicorn.Server(uvicorn.Config(app, log_level="warning")).run([listener])

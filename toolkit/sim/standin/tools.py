@@ -27,7 +27,7 @@ ACTING = {stem(word) for word in _ACTING_WORDS}
 
 
 class Argument:
-    """One property of a schema. Its `labels` come from its name, and `hints` from its description."""
+    """One property of a schema. `labels` come from its name, and `hints` from its description."""
 
     def __init__(self, name: str, schema: Any, listed: bool, root: Json, tool: str) -> None:
         self.name, self.listed = name, listed
