@@ -24,7 +24,6 @@ from toolkit.model import Model
 from toolkit.recording import tape
 from toolkit.recording.http import Handler, RoundTrip
 from toolkit.registry import Registry
-from toolkit.sim import HOST
 from toolkit.transcript import Transcript
 
 if TYPE_CHECKING:
@@ -123,9 +122,7 @@ class _Trial:
         """Whether its next step is a request, or calls to concurrent tools only."""
         if self.chat is None or not self.wants_tools:
             return True
-        concurrent = [
-            tool.definition.name for tool in self.tools if getattr(tool, "concurrent", False)
-        ]
+        concurrent = [tool.definition.name for tool in self.tools if tool.concurrent]
         return all(call.name in concurrent for call in self.chat.open_calls)
 
 
@@ -263,7 +260,8 @@ class _Meter(Handler):
         self._budget, self._thread = budget, threading.get_ident()
 
     def admit(self, trip: RoundTrip) -> None:
-        if threading.get_ident() == self._thread and trip.request.url.host != HOST:
+        live = trip.request.url.host != settings.SIMULATOR_HOST
+        if live and threading.get_ident() == self._thread:
             self._budget.spend()
 
 

@@ -8,18 +8,19 @@ from contextlib import ExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from toolkit import settings, sim
+from toolkit import settings
 from toolkit.recording.agents import PLACEHOLDER_KEY, Simulator, is_loopback
-from toolkit.recording.http import Answer, RoundTrip
+from toolkit.recording.http import RoundTrip
+from toolkit.sim.service import Answer
 
 pytest_plugins = ["toolkit.recording.outputs"]
 
 # For a bare OpenAI(). A program that a test starts inherits them, and finds no such host.
 PLACEHOLDERS = {
     "OPENAI_API_KEY": PLACEHOLDER_KEY,
-    "OPENAI_BASE_URL": f"https://{sim.HOST}/v1",
+    "OPENAI_BASE_URL": f"https://{settings.SIMULATOR_HOST}/v1",
     "ANTHROPIC_API_KEY": PLACEHOLDER_KEY,
-    "ANTHROPIC_BASE_URL": f"https://{sim.HOST}",
+    "ANTHROPIC_BASE_URL": f"https://{settings.SIMULATOR_HOST}",
 }
 _OF_THE_SDKS = ("OPENAI_", "ANTHROPIC_", "AZURE_OPENAI_")
 _MODELS = [provider.model_setting for provider in settings.PROVIDERS.values()]

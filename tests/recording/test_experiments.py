@@ -306,3 +306,13 @@ def test_switching_live_off_stops_the_spending(server, monkeypatch, capsys, own_
     frame = experiment(model, {"v": stock_tools()}, [ASKED], repeats=4, workers=1)
     assert list(frame.status) == ["round_limit"] * 2 + ["not_run"] * 2
     assert len(server.seen) == 2 and "switched off" in capsys.readouterr().out
+
+
+def test_an_interrupt_while_requests_overlap_starts_nothing_more(server):
+    def interrupt():
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+
+    both_sent = threading.Barrier(2, action=interrupt, timeout=30)
+    server.faults = [lambda: (both_sent.wait(), server.released.wait())] * 2
+    assert list(many(4, workers=2).status) == ["stopped"] * 2 + ["not_run"] * 2
+    assert len(server.seen) == 2

@@ -60,8 +60,8 @@ def langchain(stream=False, **options):
     return agent.invoke({"messages": [("user", QUESTION)]})["messages"][-1].text
 
 
-def pydantic_ai(prefix, stream=False):
-    name = model_name(prefix.split("-")[0])
+def pydantic_ai(prefix, name=None, stream=False):
+    name = name or model_name(prefix.split("-")[0])
     agent = framework("pydantic_ai").Agent(f"{prefix}:{name}", tools=[find_order])
 
     async def ask():
@@ -119,7 +119,8 @@ AGENTS = {
     "langchain": langchain,
     "langchain streamed": partial(langchain, stream=True),
     "langchain responses": partial(langchain, use_responses_api=True),
-    "pydantic-ai chat": partial(pydantic_ai, "openai-chat"),
+    # It refuses tools on Chat Completions for a model that reasons by default.
+    "pydantic-ai chat": partial(pydantic_ai, "openai-chat", "gpt-4.1"),
     "pydantic-ai responses": partial(pydantic_ai, "openai-responses"),
     "pydantic-ai anthropic": partial(pydantic_ai, "anthropic"),
     "pydantic-ai streamed": partial(pydantic_ai, "anthropic", stream=True),

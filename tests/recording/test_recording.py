@@ -448,3 +448,12 @@ def test_ignored_text_may_differ_and_nothing_else(api):
         assert dated("2027-12-31") == answer
     with pytest.raises(ToolkitError, match="regular expressions"), replay(TAPE, ignore=["("]):
         pass
+
+
+def test_a_container_that_the_first_release_did_not_send_back_still_matches():
+    client = connect("anthropic")
+    request = {"model": model_name("anthropic"), "max_tokens": 50, "messages": HELLO}
+    with record(TAPE):
+        first = client.messages.create(**request)
+    with replay(TAPE):
+        assert client.messages.create(**request, container="container_1") == first

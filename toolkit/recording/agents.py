@@ -6,11 +6,12 @@ from contextlib import contextmanager, suppress
 
 from toolkit import settings, sim
 from toolkit.errors import ToolkitError
-from toolkit.formats import WIRES
+from toolkit.formats import wire_for
 from toolkit.formats.jsontext import as_dict, loads
+from toolkit.guards.keys import remember_headers
 from toolkit.logs import HttpExchange, conversations
-from toolkit.recording.http import SEND, Answer, Handler, RoundTrip
-from toolkit.sim.service import Service
+from toolkit.recording.http import SEND, Handler, RoundTrip
+from toolkit.sim.service import Answer, Service
 from toolkit.transcript import Transcript
 
 PLACEHOLDER_KEY = "simulated"
@@ -44,6 +45,8 @@ class _Watcher(Handler):
 
     def exchanges(self) -> Iterator[HttpExchange]:
         for trip in self._trips:
+            remember_headers(trip.client, trip.request.headers)
+        for trip in self._trips:
             with suppress(ToolkitError):  # a body that is not JSON belongs to no conversation
                 request = as_dict(loads(trip.body))
                 yield HttpExchange(
@@ -66,7 +69,11 @@ class Simulator(Handler):
         self._service, self._scripted = Service(script), script is not None
 
     def answer(self, trip: RoundTrip) -> Answer | None:
-        if trip.request.url.host == sim.HOST and not trip.live and not self._scripted:
+        if (
+            trip.request.url.host == settings.SIMULATOR_HOST
+            and not trip.live
+            and not self._scripted
+        ):
             return SEND  # the simulator's own client, which may have a script
         if not trip.api and (is_loopback(trip) or not trip.live):
             return None
@@ -75,12 +82,12 @@ class Simulator(Handler):
 
     def simulated(self, trip: RoundTrip) -> Answer:
         request = trip.request
-        path = "/v1" + WIRES[trip.api].PATH.removeprefix("/v1") if trip.api else request.url.path
+        path = "/v1" + wire_for(trip.api).PATH.removeprefix("/v1") if trip.api else request.url.path
         answer = self._service.answer(request.method, path, request.headers, trip.body)
         if answer is None:
             dropped = trip.library.RemoteProtocolError
             raise dropped("The connection dropped (scripted).", request=request)
-        return Answer(answer.status, answer.headers, answer.content)
+        return answer
 
 
 def is_loopback(trip: RoundTrip) -> bool:

@@ -10,9 +10,9 @@ from os.path import commonprefix
 from typing import Any
 
 from toolkit.errors import ToolkitError
-from toolkit.formats import WIRES
+from toolkit.formats import wire_for
 from toolkit.formats.jsontext import Json, loads
-from toolkit.guards.keys import redact
+from toolkit.guards.keys import redact, remember_headers
 from toolkit.recording.http import RoundTrip
 
 _MOST_LINES, _WIDTH, _LEAD_IN = 40, 200, 40
@@ -20,7 +20,8 @@ _MOST_LINES, _WIDTH, _LEAD_IN = 40, 200, 40
 
 def read_request(trip: RoundTrip) -> tuple[str, Any]:
     """The endpoint and the body. Servers differ in what stands before the endpoint."""
-    path = WIRES[trip.api].PATH if trip.api else trip.request.url.path
+    path = wire_for(trip.api).PATH if trip.api else trip.request.url.path
+    remember_headers(trip.client, trip.request.headers)
     body = redact(trip.body.decode(errors="replace"))
     with suppress(ToolkitError):
         body = loads(body)
@@ -29,9 +30,13 @@ def read_request(trip: RoundTrip) -> tuple[str, Any]:
 
 def comparable(endpoint: str, body: Any, ignore: list[re.Pattern[str]]) -> str:
     """JSON text that is equal for requests that match."""
-    # It does not affect the reply, and older recordings were made without it.
-    if isinstance(body, dict) and body.get("store") is False:
-        body = {name: value for name, value in body.items() if name != "store"}
+    if isinstance(body, dict):
+        # The kit now adds these two, and version 1 recordings were made without them.
+        body = dict(body)
+        if body.get("store") is False:
+            del body["store"]
+        if isinstance(body.get("container"), str):
+            del body["container"]
     return json.dumps([endpoint, _without(body, ignore) if ignore else body], sort_keys=True)
 
 

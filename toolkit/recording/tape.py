@@ -18,8 +18,9 @@ from toolkit.guards import keys
 from toolkit.logs import files, recordings
 from toolkit.logs.recordings import Recording, Take
 from toolkit.recording.agents import without_keys
-from toolkit.recording.http import Answer, Handler, RoundTrip, handlers
+from toolkit.recording.http import Handler, RoundTrip, handlers
 from toolkit.recording.matching import comparable, diff_with_nearest, read_reply, read_request
+from toolkit.sim.service import Answer
 
 _OLD_DEFAULT_COMMAND = "run the record() block again"  # in version 1 files
 _END_OF_STREAM = re.compile(r'\[DONE]|"finish_reason": ?"|"message_stop"|"response\.(in)?complete')
