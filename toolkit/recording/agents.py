@@ -69,12 +69,9 @@ class Simulator(Handler):
         self._service, self._scripted = Service(script), script is not None
 
     def answer(self, trip: RoundTrip) -> Answer | None:
-        if (
-            trip.request.url.host == settings.SIMULATOR_HOST
-            and not trip.live
-            and not self._scripted
-        ):
-            return SEND  # the simulator's own client, which may have a script
+        own_client = trip.request.url.host == settings.SIMULATOR_HOST and not trip.live
+        if own_client and not self._scripted:
+            return SEND  # it may have a script of its own
         if not trip.api and (is_loopback(trip) or not trip.live):
             return None
         # A provider's other endpoints cost money too, so they get the simulator's 404.

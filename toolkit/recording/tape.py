@@ -77,7 +77,8 @@ class Tape(Handler):
         if other := current():
             raise ToolkitError(f"{other.path.name} is still in use. Recordings cannot be nested.")
         keys.refresh()
-        self.path, self.recording, self._ignore = path, recording, ignore
+        self.path: Path = path
+        self.recording, self._ignore = recording, ignore
         self.whole = True  # False if the block's work was cut short without an exception
         self._lock = threading.Lock()
         self._played: Counter[bytes] = Counter()
