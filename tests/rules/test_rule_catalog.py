@@ -119,7 +119,10 @@ EXAMPLES = {
     "null-content": (in_round(None, {CHAT: "messages.2.content"}), "expected a string, got null"),
     "empty-message": (in_round("", {ANTHROPIC: "messages.0.content"}), "non-empty content"),
     "empty-text": (
-        in_round([{"type": "text", "text": ""}], {ANTHROPIC: "messages.0.content"}),
+        in_round(
+            [{"type": "text", "text": text} for text in ("", "Hi.")],
+            {ANTHROPIC: "messages.0.content"},
+        ),
         "must be non-empty",
     ),
     "call-id-too-long": (steps("U", "A " + "c" * 65, "R " + "c" * 65), "string too long"),

@@ -13,8 +13,6 @@ from toolkit.rules.strict import Change, Conversion, strict_problems
 from toolkit.settings import PROVIDERS
 from toolkit.templates import render
 
-_VERBS = {"error": "refuses", "warning": "may refuse", "good": "accepts"}
-
 
 @dataclass
 class Outcome:
@@ -30,48 +28,19 @@ class Outcome:
     def checked_locally(self) -> list[str]:
         return [f"{change.path}: {change.local}" for change in self.changes if change.local]
 
-    @property
-    def tone(self) -> str:
-        return self.problems[0].severity if self.problems else "good"
-
-    @property
-    def headline(self) -> str:
-        return f"{self.provider} {_VERBS[self.tone]}"
-
-    @property
-    def schema_text(self) -> str:
-        return json.dumps(self.schema, indent=2, ensure_ascii=False)
-
-    def sections(self) -> dict[str, list[str]]:
-        told: dict[str, list[str]] = {"Refused as it stands": [], "May be refused": []}
-        for problem in self.problems:
-            heading = "Refused as it stands" if problem.severity == "error" else "May be refused"
-            told[heading].append(f"{problem.path or '(root)'}: {problem.message}")
-        told["No strict form"] = [self.error] if self.error else []
-        told["What the conversion changes"] = list(map(str, self.changes))
-        told["Now checked only locally"] = self.checked_locally
-        return {heading: lines for heading, lines in told.items() if lines}
-
 
 class Explanation(dict[str, Outcome]):
     """An `Outcome` for `"openai"` and one for `"anthropic"`."""
 
     def __repr__(self) -> str:
-        parts = []
-        for outcome in self.values():
-            sections = outcome.sections()
-            if outcome.schema:
-                sections["Strict schema"] = outcome.schema_text.split("\n")
-            parts.append(f"{outcome.headline} it")
-            for title, lines in sections.items():
-                parts += [f"  {title}", *(f"    {visible(line)}" for line in lines)]
-        return "\n".join(parts)
+        text = render("rules/templates/explanation.txt", outcomes=self.values(), pretty=_pretty)
+        return "\n".join(map(visible, text.rstrip().split("\n")))
 
     def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
         printer.text(repr(self))
 
     def _repr_html_(self) -> str:
-        return render("rules/templates/explanation.html", outcomes=self.values())
+        return render("rules/templates/explanation.html", outcomes=self.values(), pretty=_pretty)
 
 
 def explain_strict(schema_or_tool: Any) -> Explanation:
@@ -86,6 +55,10 @@ def explain_strict(schema_or_tool: Any) -> Explanation:
     schema = tool.schema if tool else given
     wires = {wire.PROVIDER: wire for wire in WIRES.values()}
     return Explanation({provider: _outcome(schema, wire) for provider, wire in wires.items()})
+
+
+def _pretty(schema: Json) -> str:
+    return json.dumps(schema, indent=2, ensure_ascii=False)
 
 
 def _outcome(schema: Json, wire: Wire) -> Outcome:

@@ -76,13 +76,22 @@ def _anthropic_parts(place: Place, message: Json) -> Iterator[Part]:
             yield Part("other", here, as_dict(block), speaker)
 
 
+_READERS = {
+    "openai-chat": _chat_parts,
+    "openai-responses": _responses_parts,
+    "anthropic": _anthropic_parts,
+}
+
+
 def check_history(request: Json, wire: Wire) -> Findings:
-    read_parts, check_format = _FORMATS[wire.API]
     messages = [(at, one) for at, one in select(request, f"{wire.HISTORY}.*") if as_dict(one)]
-    pieces = (part for place, message in messages for part in read_parts(place, message))
+    pieces = (part for place, message in messages for part in _READERS[wire.API](place, message))
     turns = enumerate(groupby(pieces, lambda part: part.speaker))
     parts = [part._replace(turn=turn) for turn, (_, group) in turns for part in group]
-    yield from check_format(messages, request)
+    if wire.API == "anthropic":
+        yield from _check_anthropic(messages)
+    elif wire.API == "openai-responses":
+        yield from _check_responses(messages, request)
     yield from _check_calls(parts, wire)
     yield from _check_pairs(parts, request, wire)
 
@@ -163,15 +172,6 @@ def _out_of_order(result: Part, opener: Part) -> Finding:
     return found("text-before-result", result.place, id=result.id, first=path_of(opener.place))
 
 
-def _check_chat(messages: list[tuple[Place, Json]], request: Json) -> Findings:
-    for place, message in messages:
-        said = any(message.get(key) for key in ("function_call", "audio", "refusal"))
-        if said or message.get("tool_calls") is not None or message.get("role") == "function":
-            continue
-        if message.get("content") is None and "role" in message:
-            yield found("null-content", (*place, "content"))
-
-
 def _check_responses(items: list[tuple[Place, Json]], request: Json) -> Findings:
     seen: dict[str, Place] = {}
     whole = _is_whole(request)
@@ -205,7 +205,7 @@ def _check_reasoning(item: Json, following: Json, place: Place, request: Json) -
         yield found("dangling-reasoning", place, id=item_id, case="lost id", sure=sure)
 
 
-def _check_anthropic(messages: list[tuple[Place, Json]], request: Json) -> Findings:
+def _check_anthropic(messages: list[tuple[Place, Json]]) -> Findings:
     for place, message in messages:
         role, content = message.get("role"), message.get("content")
         is_prefill = role == "assistant" and place == messages[-1][0]
@@ -213,29 +213,6 @@ def _check_anthropic(messages: list[tuple[Place, Json]], request: Json) -> Findi
             yield found("system-message-first", place)
         elif content in ("", []) and role != "system" and not is_prefill:
             yield found("empty-message", (*place, "content"))
-    for place, block in select(request, "system.*") + select(request, "messages.*.content.*"):
-        kind = dig(block, "type")
-        if kind == "text" and block.get("text") == "":
-            yield found("empty-text", place)
-        elif kind == "thinking" and stamps.is_altered(block):
-            yield found("thinking-modified", place)
-        elif kind == "tool_result":
-            yield from _check_result(block, place, request)
-
-
-def _check_result(block: Json, place: Place, request: Json) -> Findings:
-    if block.get("status") is not None and block.get("is_error") is not None:
-        yield found("status-with-is-error", place)
-    elif block.get("is_error") and not block.get("content"):
-        yield found("empty-error-result", place)
-    if block.get("status") == "running" and ("tools" in request or "model" in request):
-        kinds = (as_text(kind) for _, kind in select(request, "tools.*.type"))
-        if not any(kind.startswith("wait_") for kind in kinds):
-            yield found("running-without-wait", place)
-
-
-_FORMATS = {
-    "openai-chat": (_chat_parts, _check_chat),
-    "openai-responses": (_responses_parts, _check_responses),
-    "anthropic": (_anthropic_parts, _check_anthropic),
-}
+        for here, block in select(message, "content.*", place):
+            if stamps.is_altered(as_dict(block)):
+                yield found("thinking-modified", here)

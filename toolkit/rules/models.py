@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from datetime import date
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from toolkit.formats.jsontext import Json, as_dict, as_text
 
@@ -71,18 +71,14 @@ def binds_thinking(model: str) -> bool:
     return traits(model).binds_thinking != "no"
 
 
-def effort(request: Json) -> Any:
-    """The reasoning effort (OpenAI) or the type of thinking (Anthropic) that was asked for."""
-    return (
+def reasons(request: Json) -> bool:
+    """Whether the reply to this request, in any format, has reasoning or thinking."""
+    asked = (
         request.get("reasoning_effort")
         or as_dict(request.get("reasoning")).get("effort")
         or as_dict(request.get("thinking")).get("type")
     )
-
-
-def reasons(request: Json) -> bool:
-    """Whether the reply to this request, in any format, has reasoning or thinking."""
     habit = traits(as_text(request.get("model"))).reasons
-    if habit != "always" and (asked := effort(request)):
+    if habit != "always" and asked:
         return asked not in ("none", "disabled", "between_tools")
     return habit in ("by default", "always")

@@ -27,7 +27,7 @@ def check_request(request: Json, wire: Wire) -> Findings:
     yield from _check_json_mode(request, wire)
     yield from _check_caching(request)
     yield from _check_container(request)
-    yield from _check_features(request, wire)
+    yield from _check_features(request)
     yield from _check_model(request, wire)
 
 
@@ -37,18 +37,10 @@ def _check_tools(request: Json) -> Findings:
         name = dig(tool, "function", "name") or dig(tool, "custom", "name") or dig(tool, "name")
         if isinstance(name, str) and names.setdefault(name, place) != place:
             yield found("duplicate-tool", place, name=name, first=path_of(names[name]))
-        if dig(tool, "defer_loading") and tool.get("cache_control"):
-            yield found("cached-deferred-tool", (*place, "cache_control"))
     tools = dicts(request.get("tools"))
     kinds = " ".join(as_text(tool.get("type")) for tool in tools)
-    deferred = [tool for tool in tools if tool.get("defer_loading")]
-    if deferred and deferred == tools:
+    if tools and all(tool.get("defer_loading") for tool in tools):
         yield found("all-tools-deferred", ("tools",))
-    if deferred and "tool_search" not in kinds:
-        yield found("deferred-without-search", ("tools",))
-    for name in ("tool_choice", "parallel_tool_calls"):
-        if request.get(name) is not None and not request.get("tools"):
-            yield found("choice-without-tools", (name,))
     # A toolset or an MCP server has members that the request does not name.
     undefined = [name for name in read_choice(request).names if name not in names]
     if undefined and "toolset" not in kinds and "mcp" not in kinds:
@@ -92,23 +84,11 @@ def _check_schemas(request: Json, wire: Wire) -> Findings:
 
 def _check_parameters(request: Json, wire: Wire) -> Findings:
     table = PARAMETERS[wire.API]
-    for name, value in request.items():
+    for name in request:
         if name not in table["known"]:
             close = get_close_matches(name[:50], table["known"], cutoff=0.8)
             advice = f"Use `{close[0]}`." if close else "Leave it out."
             yield found("unknown-parameter", (name,), advice=table["instead"].get(name, advice))
-        elif name in ("temperature", "top_p", "top_k"):
-            yield found("sampling-removed", (name,))
-        if name in table["ranges"] and isinstance(value, int | float):
-            yield from _check_range(name, value, *table["ranges"][name])
-
-
-def _check_range(name: str, value: float, low: int, high: int | None = None) -> Findings:
-    if value < low or (high and value > high):
-        side, bound = ("below", "min") if value < low else ("above", "max")
-        number, case = ("decimal", "") if high else ("integer", "no highest")
-        facts = {"low": low, "high": high or "", "side": side, "bound": bound, "number": number}
-        yield found("out-of-range", (name,), value=value, case=case, **facts)
 
 
 def _check_json_mode(request: Json, wire: Wire) -> Findings:
@@ -158,21 +138,19 @@ def _uses(request: Json, name: str) -> Iterator[tuple[Place, Any]]:
                 yield from (((*place, k), k) for k in as_dict(node) if k not in schemas.KEYWORDS)
 
 
-def _check_features(request: Json, wire: Wire) -> Findings:
+def _check_features(request: Json) -> Findings:
     model = as_text(request.get("model"))
     known = models.traits(model)
     refused = (*known.refuses, *known.may_refuse)
     can_stop = known.reasons != "always" and "effort none" not in refused
     for name in refused:
         feature = FEATURES[name]
-        if feature.get("only_on", wire.API) != wire.API:
-            continue
         if feature.get("while_reasoning") and not models.reasons(request):
             continue
         if use := next(_uses(request, name), None):
             yield found(
                 feature.get("rule", "unsupported-by-model"),
-                (feature["at"],) if "at" in feature else use[0],
+                use[0],
                 model=model,
                 what=feature["what"],
                 value=use[1],
@@ -184,8 +162,6 @@ def _check_features(request: Json, wire: Wire) -> Findings:
 
 def _check_model(request: Json, wire: Wire) -> Findings:
     model = as_text(request.get("model"))
-    if models.effort(request) == "enabled" and any(_uses(request, "forced choice")):
-        yield found("forced-choice-with-thinking", ("tool_choice",))
     asked = dig(request, "thinking", "block_binding", "prefix_mismatch_behavior")
     is_bound = models.binds_thinking(model) and asked != "drop_block"
     # Every later block fails with the first, so one problem says it all.

@@ -41,6 +41,10 @@ def select(value: Any, path: str, place: Place = ()) -> list[tuple[Place, Any]]:
 
 def matches(value: Any, test: Json, place: Place = ()) -> Iterator[tuple[Place, Any]]:
     """The values at the test's `field` that it picks out. With no condition, it picks them all."""
+    if not all(any(matches(value, other)) for other in test.get("when", ())):
+        return
+    if any(any(matches(value, other)) for other in test.get("unless", ())):
+        return
     for here, given in select(value, test["field"], place):
         if "among" in test:
             picked = given in test["among"]
@@ -48,10 +52,13 @@ def matches(value: Any, test: Json, place: Place = ()) -> Iterator[tuple[Place, 
             picked = isinstance(given, str) and not re.fullmatch(test["pattern"], given)
         elif "limit" in test:
             picked = isinstance(given, str | list) and len(given) > test["limit"]
+        elif "range" in test:
+            low, high = test["range"]
+            picked = isinstance(given, int | float) and not low <= given <= high
         else:
             picked = given not in test.get("besides", ())
         if picked:
-            yield here, given
+            yield ((*place, test["at"]) if "at" in test else here), given
 
 
 def check_shape(value: Any, name: str, api: str, place: Place = ()) -> Findings:
@@ -97,8 +104,7 @@ def _fault(test: Json, place: Place, value: Any) -> Finding:
     if "rule" not in test:
         return wrong(place, value, test.get("send") or f"one of: {', '.join(test['besides'])}")
     length = len(value) if "limit" in test else None
-    facts = {"limit": test.get("limit"), "sure": test.get("sure", True)}
-    return found(test["rule"], place, value=value, length=length, **facts)
+    return Finding(test["rule"], place, test | {"value": value, "length": length})
 
 
 def wrong(place: Place, value: Any, expected: str) -> Finding:

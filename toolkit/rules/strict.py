@@ -38,9 +38,6 @@ class Change(NamedTuple):
     why: str
     local: str = ""
 
-    def __str__(self) -> str:
-        return f"{self.path}: {self.what}, as {self.why}."
-
 
 def strict_problems(schema: Json, wire: Wire) -> dict[Problem, Place]:
     """What the provider objects to in a strict tool with this schema, and where."""

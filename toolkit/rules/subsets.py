@@ -138,23 +138,17 @@ def _optional(node: Json) -> list[str]:
 
 
 def _check_recursion(nodes: list[tuple[Place, Any]], root: Any) -> Findings:
-    """Look for a circle in the graph of which schema holds or refers to which."""
-    graph: TopologicalSorter[int] = TopologicalSorter()
-    at = dict(nodes)
-    references = {}
-    for place, node in nodes:
-        if not isinstance(node, dict):
-            continue
-        if place and not (len(place) > 1 and place[-2] in DEFINITIONS):
-            graph.add(id(at[place[:-1]] if place[:-1] in at else at[place[:-2]]), id(node))
-        if isinstance(target := resolve(node.get("$ref"), root), dict):
-            graph.add(id(node), id(target))
-            references[id(node)] = (place, node["$ref"])
+    """Look for a circle in the graph of which reference leads to which."""
+    graph = {}
+    places = {as_text(node["$ref"]): place for place, node in nodes if "$ref" in as_dict(node)}
+    for ref in places:
+        inside = schemas.walk(resolve(ref, root))
+        graph[ref] = [as_text(node["$ref"]) for _, node in inside if "$ref" in as_dict(node)]
     try:
-        graph.prepare()
+        TopologicalSorter(graph).prepare()
     except CycleError as circle:
-        place, ref = next(references[step] for step in circle.args[1] if step in references)
-        yield found("strict-recursion", place, ref=ref)
+        ref = circle.args[1][0]
+        yield found("strict-recursion", places[ref], ref=ref)
 
 
 def _measure(nodes: list[tuple[Place, Any]]) -> Counter[str]:
