@@ -1,7 +1,6 @@
 """Checks of form: required fields, types, names and lengths. `data/shapes.toml` lists them."""
 
 import re
-from collections.abc import Iterator
 from typing import Any
 
 from toolkit.formats.jsontext import Json, as_list, as_text, dumps
@@ -28,23 +27,19 @@ def dig(value: Any, *keys: str) -> Any:
 
 def select(value: Any, path: str, place: Place = ()) -> list[tuple[Place, Any]]:
     """The values at a dotted path, with their places. `*` stands for each item of a list."""
-    reached = [(place, value)]
-    for step in path.split("."):
-        if step == "*":
-            reached = [((*at, n), one) for at, old in reached for n, one in enumerate(as_list(old))]
-        else:
-            reached = [
-                ((*at, step), one) for at, old in reached if (one := dig(old, step)) is not None
-            ]
-    return reached
+    if not path:
+        return [(place, value)]
+    step, _, rest = path.partition(".")
+    if step == "*":
+        items = enumerate(as_list(value))
+        return [one for n, item in items for one in select(item, rest, (*place, n))]
+    inner = value.get(step) if isinstance(value, dict) else None
+    return [] if inner is None else select(inner, rest, (*place, step))
 
 
-def matches(value: Any, test: Json, place: Place = ()) -> Iterator[tuple[Place, Any]]:
+def matches(value: Any, test: Json, place: Place = ()) -> list[tuple[Place, Any]]:
     """The values at the test's `field` that it picks out. With no condition, it picks them all."""
-    if not all(any(matches(value, other)) for other in test.get("when", ())):
-        return
-    if any(any(matches(value, other)) for other in test.get("unless", ())):
-        return
+    places = []
     for here, given in select(value, test["field"], place):
         if "among" in test:
             picked = given in test["among"]
@@ -58,7 +53,14 @@ def matches(value: Any, test: Json, place: Place = ()) -> Iterator[tuple[Place, 
         else:
             picked = given not in test.get("besides", ())
         if picked:
-            yield ((*place, test["at"]) if "at" in test else here), given
+            places.append(((*place, test["at"]) if "at" in test else here, given))
+    return places if places and _applies(test, value) else []
+
+
+def _applies(test: Json, value: Any) -> bool:
+    if any(matches(value, other) for other in test.get("unless", ())):
+        return False
+    return all(matches(value, other) for other in test.get("when", ()))
 
 
 def check_shape(value: Any, name: str, api: str, place: Place = ()) -> Findings:
@@ -75,7 +77,7 @@ def check_shape(value: Any, name: str, api: str, place: Place = ()) -> Findings:
             yield _fault(test, here, given)
     if "by" in shape:
         variant = as_text(value.get(shape["by"])) or shape.get("default", "")
-        undated = re.sub(r"_\d{8}$", "", variant)
+        undated = variant.rstrip("0123456789").removesuffix("_")
         yield from check_shape(value, f"{name}: {undated}", api, place)
     for path, inner in shape.get("inside", {}).items():
         for here, given in select(value, path, place):
