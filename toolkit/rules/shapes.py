@@ -77,7 +77,7 @@ def check_shape(value: Any, name: str, api: str, place: Place = ()) -> Findings:
             yield _fault(test, here, given)
     if "by" in shape:
         variant = as_text(value.get(shape["by"])) or shape.get("default", "")
-        undated = variant.rstrip("0123456789").removesuffix("_")
+        undated = re.sub(r"_\d{8}$", "", variant)
         yield from check_shape(value, f"{name}: {undated}", api, place)
     for path, inner in shape.get("inside", {}).items():
         for here, given in select(value, path, place):
