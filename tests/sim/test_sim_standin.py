@@ -178,3 +178,54 @@ def test_an_answer_fits_its_schema_or_is_refused():
     assert parse(uuid.UUID) == uuid.UUID(int=0)
     with pytest.raises(openai.BadRequestError, match="no answer that fits"):
         parse(Annotated[str, pydantic.Field(pattern="^[0-9]+$")])
+
+
+@pytest.mark.parametrize(
+    "wording",
+    [
+        "Don't {}",
+        "Please do not {}, thanks",
+        "Never {}",
+        "I do NOT want you to {}",
+        "You must not {}",
+        "There is no need to {}",
+        "Do anything but {}",
+        "Say hello, but don't {}",
+        "Don't wave, shout or {}",
+        "{}. No, wait.",
+        "Under no circumstances {}",
+        "I'd prefer that you didn't {}",
+        "Remember not to {}",
+        "Do not, under any circumstances, {}",
+        "Don't, please, {}",
+    ],
+)
+@pytest.mark.parametrize("order", ["send a reminder for INV-7", "get invoice INV-7"])
+def test_a_negated_request_calls_nothing(wording, order):
+    lines = ["send_reminder(invoice_id: str)  Send a reminder.", "get_invoice(id: str)  Get one."]
+
+    def intents(text):
+        messages = [{"role": "user", "content": text}]
+        request = {"tools": [tool(line)[0] for line in lines], "messages": messages}
+        return respond(read_prompt(request, openai_chat)).intents
+
+    assert intents(order)
+    assert not intents(wording.format(order))
+
+
+def test_a_framework_gets_its_answer_as_a_call():
+    lines = ["find_order(order_id: int)  Find an order.", "final_result(status: str)  The answer."]
+    call = {"id": "c", "function": {"name": "find_order", "arguments": '{"order_id": 7}'}}
+    messages = [
+        {"role": "user", "content": "Where is order 7?"},
+        {"role": "assistant", "tool_calls": [call]},
+        {"role": "tool", "tool_call_id": "c", "content": '{"status": "shipped"}'},
+    ]
+    request = {"tools": [tool(line)[0] for line in lines], "tool_choice": "required"}
+    drafts = [
+        respond(read_prompt(request | {"messages": messages[:n]}, openai_chat)) for n in (1, 3)
+    ]
+    assert [(draft.intents[0].name, draft.intents[0].arguments) for draft in drafts] == [
+        ("find_order", '{"order_id": 7}'),
+        ("final_result", '{"status": "shipped"}'),
+    ]

@@ -6,6 +6,7 @@ Its replies come from a script or, without one, from the stand-in. See docs/simu
 import os
 from typing import Any
 
+from toolkit.settings import SIMULATOR_HOST
 from toolkit.sim.script import (
     Script,
     call,
@@ -40,8 +41,7 @@ __all__ = [
     "stand_in",
 ]
 
-# The .invalid domain never resolves, so a request could not leave even without the transport.
-HOST = "simulator.invalid"
+HOST = SIMULATOR_HOST
 _KEY = "simulated"
 
 

@@ -80,10 +80,12 @@ class Reading:
 
     def _option_at(self, rest: list[Token]) -> int:
         """How many tokens at the start spell an enum value."""
+        is_verb = rest[0].word in self.tool.openers
+        arguments = [one for one in self.arguments if one.options and (one.required or not is_verb)]
         for size in range(min(3, len(rest)), 0, -1):
             said = " ".join(token.text for token in rest[:size])
             whole = {rest[0].kind, rest[size - 1].kind}.isdisjoint(("mark", "symbol"))
-            if whole and any(argument.option(said) is not None for argument in self.arguments):
+            if whole and any(argument.option(said) is not None for argument in arguments):
                 return 0 if rest[0].kind == "number" and size == 1 else size
         return 0
 

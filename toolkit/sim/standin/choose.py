@@ -6,7 +6,7 @@ from itertools import pairwise, product
 
 from toolkit.formats.jsontext import Json
 from toolkit.sim.standin.arguments import Reading
-from toolkit.sim.standin.tools import ACTING, Argument, Tool
+from toolkit.sim.standin.tools import ACTING, ACTING_WORDS, Argument, Tool
 from toolkit.sim.standin.words import (
     ASKING,
     GRAMMAR,
@@ -39,7 +39,7 @@ class Step:
 
 def plan(text: str, tools: list[Tool]) -> tuple[list[Step], list[Tool]]:
     """The calls that `text` asks for, and the tools that it forbids."""
-    if not tools:
+    if not (tools and text):
         return [], []
     tokens = tokenize(text, free_text=True)
     if not any(argument.is_text for argument in _closest(tokens, tools).arguments):
@@ -168,8 +168,11 @@ def _obeys(request: Clause, reading: Reading) -> bool:
     makes = tool.verbs & stems("make send book buy")
     for verb in verbs:
         synonym = verb.stem in tool.verbs and not verb.word.endswith(("ed", "ing"))
-        # "Remind me" does for set_reminder.
-        noun = makes and verb.stem in tool.named and following[verb].word in ("me", "us", "on")
+        # "Refund it" does for issue_refund, but "Order status?" does not for create_order.
+        is_verb = verb.word in ACTING_WORDS and not verb.among("nouns")
+        noun = (
+            makes and verb.stem in tool.named and (is_verb or following[verb].word in ("me", "on"))
+        )
         if verb.word in tool.openers or synonym or noun:
             return True
     if tool.acts:

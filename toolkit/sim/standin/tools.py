@@ -22,8 +22,8 @@ from toolkit.sim.standin.words import (
 
 _EXAMPLES = re.compile(r"(?i)(?:such as|e\.g\.|for example|\blike\b|: |\()(.*?)(?:\.\s|$)")
 _GROUPS = [stems(group) for group in ENGLISH["groups"]["acting"]]
-_ACTING_WORDS = " ".join(ENGLISH["groups"]["acting"]).split()
-ACTING = {stem(word) for word in _ACTING_WORDS}
+ACTING_WORDS = " ".join(ENGLISH["groups"]["acting"]).split()
+ACTING = {stem(word) for word in ACTING_WORDS}
 
 
 class Argument:
@@ -130,7 +130,7 @@ class Tool:
 def _acts(first: str, described: list[str]) -> bool:
     """Whether a tool changes something, going by the first words of its name and description."""
     verb = "".join(described[:1])
-    if first in _ACTING_WORDS:
+    if first in ACTING_WORDS:
         return not (first in WORDS["nouns"] and stem(verb) in READING)
     if described[:2] in (["check", "in"], ["check", "out"]):
         return True
@@ -139,4 +139,4 @@ def _acts(first: str, described: list[str]) -> bool:
     # "Water the plants" is an order, though "water" is on no list. "Depth of snow" is not.
     link = next((word for word in described[1:5] if word in GRAMMAR), "")
     has_object = link in WORDS["determiners"] + WORDS["pronouns"] or (first == verb and not link)
-    return has_object or verb.removesuffix("s") in _ACTING_WORDS
+    return has_object or verb.removesuffix("s") in ACTING_WORDS

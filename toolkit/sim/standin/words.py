@@ -5,7 +5,7 @@ import tomllib
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
+from functools import cached_property, lru_cache
 from importlib.resources import files
 
 ENGLISH = tomllib.loads(files(__package__).joinpath("english.toml").read_text("utf-8"))
@@ -90,6 +90,7 @@ def tokenize(text: str, free_text: bool = False) -> list[Token]:
     return tokens
 
 
+@lru_cache(maxsize=4096)
 def stem(word: str) -> str:
     """The same for "city" and "cities", or "remind" and "reminders"."""
     word = re.sub(r"(?<=\w[^s])s$", "", re.sub(r"(?<=\w\w)ies$", "y", word))
