@@ -1,14 +1,20 @@
 """Lesson 00: change the question."""
 
-from typing import Any
+import json
 
 from toolkit import Model, Registry, run
 from toolkit.course import Exercise, expect
 from toolkit.course.tools import get_current_weather, get_pod_status
 
+from .shared import ANTHROPIC
 
-def _both_tools(question: Any) -> None:
+POD = {"namespace": "default", "name": "api-7d9f"}
+
+
+def calls_both_tools(question):
     expect(isinstance(question, str) and question.strip(), "Give your question as text, in quotes.")
+    # A model reads kubectl's notation. The stand-in has to have it spelled out.
+    question = question.replace("default/api-7d9f", "api-7d9f in the default namespace")
     chat = run(Model("anthropic"), Registry([get_pod_status, get_current_weather]), question)
     for result in chat.results:
         expect(not result.is_error, f"A call failed. {result.content}")
@@ -16,15 +22,21 @@ def _both_tools(question: Any) -> None:
         ("get_current_weather", "Ask for the weather, and name a city."),
         ("get_pod_status", "Ask for a pod's status, and give its name and its namespace."),
     ]:
-        expect(any(call.name == tool for call in chat.calls), f"`{tool}` was not called. {needs}")
-    expect("api-7d9f" in str(chat.calls), "That is another pod. Ask about `api-7d9f`.")
+        expect(
+            any(call.name == tool for call in chat.calls),
+            f"`{tool}` was not called. {needs} If you did, use plainer words: the stand-in is a "
+            f"small rule, not a model. It said: {chat.answer}",
+        )
+    asked = [json.loads(call.arguments) for call in chat.calls]
+    expect(POD in asked, "That is another pod. Ask about `api-7d9f`, in `default`.")
 
 
 EXERCISES = [
     Exercise(
         name="00_change_the_question",
         work="my_question",
-        cases={"both tools are called, and neither fails": _both_tools},
+        cases={"both tools are called, and neither fails": calls_both_tools},
+        imports=ANTHROPIC,
         hints=(
             "One question can ask for two things. Join them with 'and'.",
             "The stand-in never makes up an argument. Name the city, the pod and its namespace.",

@@ -1,79 +1,40 @@
-"""Lesson 01: answer a call, by hand and in code. Later lessons reuse the readers of results."""
+"""Lesson 01: answer a call, by hand and in code."""
 
 import json
 import re
 from functools import partial
-from typing import Any
+from random import Random
 
 from toolkit.course import Exercise, expect
-from toolkit.formats.base import read_content
-from toolkit.formats.jsontext import Json
+
+from .shared import OPENAI, carries, chat_call, made_up, read_result_message, read_tool_message
+
+# Prose cannot be judged, so the status may come only with words that cannot change its meaning.
+HARMLESS = """
+    the a pod it its s is has in of for and with named name namespace default api 7d9f status
+    state phase result currently current now up healthy ok fine normally
+"""
 
 
-def chat_call(call_id: str, name: str, arguments: str) -> Any:
-    """One item of `message.tool_calls`, as the SDK gives it."""
-    from openai.types.chat import ChatCompletionMessageFunctionToolCall
-
-    function = {"name": name, "arguments": arguments}
-    return ChatCompletionMessageFunctionToolCall.model_validate(
-        {"id": call_id, "type": "function", "function": function}
-    )
-
-
-def read_tool_message(message: Any) -> tuple[Any, str]:
-    """The id and the text of a Chat Completions result."""
-    expect(isinstance(message, dict), f"A result is a dict, and this is {message!r:.80}.")
-    expect(message.get("role") == "tool", "On Chat Completions a result has the role `tool`.")
-    expect("tool_call_id" in message, "Quote the call's id as `tool_call_id`.")
-    return message["tool_call_id"], _text(message.get("content"))
-
-
-def read_result_block(block: Any) -> tuple[Any, str]:
-    """The id and the text of an Anthropic result."""
-    is_result = isinstance(block, dict) and block.get("type") == "tool_result"
-    expect(is_result, f'A result is a dict with `"type": "tool_result"`, not {block!r:.80}.')
-    expect("tool_use_id" in block, "Quote the call's id as `tool_use_id`.")
-    return block["tool_use_id"], _text(block.get("content"))
-
-
-def read_result_message(message: Any) -> list[tuple[Any, str]]:
-    """The results in an Anthropic message, which text may follow."""
-    expect(isinstance(message, dict), "Write one message: a dict with `role` and `content`.")
-    expect(message.get("role") == "user", "Anthropic takes results in a `user` message.")
-    blocks = message.get("content")
-    expect(isinstance(blocks, list) and blocks, "`content` has to be a list of blocks.")
-    blocks = list(blocks)
-    while len(blocks) > 1 and isinstance(blocks[-1], dict) and blocks[-1].get("type") == "text":
-        blocks.pop()
-    return [read_result_block(block) for block in blocks]
-
-
-def _text(content: Any) -> str:
-    parts = content if isinstance(content, list) and content else [None]
-    in_parts = all(isinstance(part, dict) and part.get("type") == "text" for part in parts)
-    expect(
-        isinstance(content, str) or in_parts,
-        f"A result's `content` has to be text, and this is {content!r:.80}. "
-        "`json.dumps` turns other values into text.",
-    )
-    return read_content(content)[0]
-
-
-def _quotes_the_id(message: Any) -> None:
+def quotes_the_id(message):
     ids = [call_id for call_id, _ in read_result_message(message)]
     expect(ids == ["toolu_7Qx"], f"Send one result, with the id of the call. You sent {ids}.")
 
 
-def _has_the_status(message: Any) -> None:
+def has_the_status(message):
     ((_, text),) = read_result_message(message)
-    sent = re.search(r"(?<!not )\brunning\b", text.lower())
-    expect(sent, f"{text!r} is not what `PODS` holds for the pod in the call.")
+    words = set(re.findall(r"[a-z0-9]+", text.lower())) - set(HARMLESS.split())
+    expect(
+        words == {"running"},
+        f"{text!r} is not what `PODS` holds for the pod in the call. Send that value as it is.",
+    )
 
 
-def _answers(call_id: str, arguments: str, output: Any, answer_call: Any) -> None:
-    received: list[Json] = []
+def answers(arguments, output, answer_call):
+    call_id = made_up(Random(arguments), "call_")
+    received = []
 
-    def function(*positional: Any, **named: Any) -> Any:
+    def function(*positional, **named):
         expect(not positional, "Parse the arguments with `json.loads`, and pass them with `**`.")
         received.append(named)
         return output
@@ -83,12 +44,8 @@ def _answers(call_id: str, arguments: str, output: Any, answer_call: Any) -> Non
     expect(received[0] == json.loads(arguments), f"`function` got {received[0]} for {arguments}.")
     quoted, text = read_tool_message(message)
     expect(quoted == call_id, f"The call's id is {call_id!r}, and your result has {quoted!r}.")
-    try:
-        sent = json.loads(text)
-    except ValueError:
-        sent = text
     expect(
-        sent == output,
+        carries(text, output),
         f"The function returned {output!r}, and you sent `{text}`. "
         "Send text as it is, and anything else through `json.dumps`.",
     )
@@ -99,9 +56,10 @@ EXERCISES = [
         name="01_answer_by_hand",
         work="my_message",
         cases={
-            "the message holds one result, with the call's id": _quotes_the_id,
-            "the result is the pod's status": _has_the_status,
+            "the message holds one result, with the call's id": quotes_the_id,
+            "the result is the pod's status": has_the_status,
         },
+        imports=(),
         hints=(
             "The result is from your side of the conversation. Which role is that?",
             "`content` is a list with one block, whose keys are `type`, `tool_use_id` and "
@@ -117,15 +75,20 @@ EXERCISES = [
         work="answer_call",
         cases={
             "a function that returns text": partial(
-                _answers, "call_a1", '{"namespace":"default","name":"api-7d9f"}', "Running"
+                answers, '{"namespace":"default","name":"api-7d9f"}', "Running"
             ),
             "arguments with spaces, an escape and a boolean": partial(
-                _answers, "call_b2", '{ "city": "Troms\\u00f8", "hourly": true }', "snow"
+                answers, '{ "city": "Troms\\u00f8", "hourly": true }', "snow"
             ),
             "a function that returns a dict": partial(
-                _answers, "call_c3", '{"abn":"51824753556"}', {"active": True, "state": "NSW"}
+                answers, '{"abn":"51824753556"}', {"active": True, "state": "NSW"}
+            ),
+            "no arguments, and a list in return": partial(answers, "{}", ["default", "staging"]),
+            "nested arguments, and a number in return": partial(
+                answers, '{"where": {"tags": ["a", "b"], "owner": null}, "limit": 3}', 0
             ),
         },
+        imports=OPENAI,
         hints=(
             "`call.function.arguments` is JSON text. Parse it, and call `function(**arguments)`.",
             "Return a dict with `role`, `tool_call_id` and `content`. The id is `call.id`.",

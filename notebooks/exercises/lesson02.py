@@ -1,124 +1,196 @@
 """Lesson 02: read a stop reason, and write the loop."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from random import Random
 
 from toolkit import Registry, sim
 from toolkit.course import Exercise, expect
-from toolkit.formats.jsontext import Json, dicts
-from toolkit.formats.values import Result
 
-from .shared import scripted_client
+from .shared import OPENAI, attempt, carries, expect_of, made_up, results_sent, scripted_client
 
-_MAX_ROUNDS = 4
-_COUNT = sim.call("count_stock", item="bolts")
-_ORDER = sim.call("order_more", item="bolts", quantity=12)
-_FUNCTION = {"name": "count_stock", "arguments": '{"item": "bolts"}'}
-_CALLS = {"tool_calls": [{"id": "call_1", "type": "function", "function": _FUNCTION}]}
-_TEXT = {"content": "There are 4"}
+FUNCTION = {"name": "count_stock", "arguments": '{"item": "bolts"}'}
+CALLS = {"tool_calls": [{"id": "call_1", "type": "function", "function": FUNCTION}]}
+TEXT = {"content": "There are 4"}
+REFUSAL = {"refusal": "No."}
+NEW_REASON = made_up(Random(2))
 
 
-def _decides(reason: str, fields: Json, move: str, why: str, next_move: Any) -> None:
+def decides(reason, messages, move, why, next_move):
     from openai.types.chat import ChatCompletionMessage
     from openai.types.chat.chat_completion import Choice
 
-    message = ChatCompletionMessage(role="assistant", **fields)
-    got = next_move(Choice.construct(index=0, finish_reason=reason, message=message))
-    expect(got == move, f"For `{reason}` you returned {got!r}, and it should be {move!r}. {why}")
+    for fields in messages:
+        message = ChatCompletionMessage(role="assistant", **fields)
+        got = next_move(Choice.construct(index=0, finish_reason=reason, message=message))
+        expect(
+            got == move,
+            f"For `{reason}`, with `{'` and `'.join(fields)}` set, you returned {got!r}, "
+            f"and it should be {move!r}. {why}",
+        )
 
 
-_MOVES: dict[str, tuple[str, Json, str, str]] = {
-    "calls": ("tool_calls", _CALLS, "run", "The model is waiting for results."),
-    "an answer": ("stop", _TEXT, "answer", "It finished, and made no calls."),
-    "text that was cut off": ("length", _TEXT, "fail", "Half an answer is not an answer."),
-    "a call that was cut off": ("length", _CALLS, "fail", "Read the reason before the calls."),
-    "calls under `stop`": ("stop", _CALLS, "run", "Look at `tool_calls` as well as the reason."),
-    "a refusal": ("stop", {"refusal": "No."}, "fail", "`message.refusal` is set."),
-    "a filtered reply": ("content_filter", _TEXT, "fail", "The service withheld some of it."),
-    "a reason that is new": ("overheated", _TEXT, "fail", "Accept only the reasons you know."),
+MOVES = {
+    "calls": ("tool_calls", [CALLS, CALLS | TEXT], "run", "The model is waiting for results."),
+    "an answer": ("stop", [TEXT, {"content": "No."}], "answer", "It finished, and made no calls."),
+    "text that was cut off": ("length", [TEXT], "fail", "Half an answer is not an answer."),
+    "a call that was cut off": ("length", [CALLS], "fail", "Read the reason before the calls."),
+    "calls under `stop`": (
+        "stop",
+        [CALLS, CALLS | TEXT],
+        "run",
+        "Look at `tool_calls` as well as the reason.",
+    ),
+    "a refusal": (
+        "stop",
+        [REFUSAL, REFUSAL | TEXT, REFUSAL | CALLS],
+        "fail",
+        "`message.refusal` is set.",
+    ),
+    "a filtered reply": (
+        "content_filter",
+        [TEXT, CALLS],
+        "fail",
+        "The service withheld some of it.",
+    ),
+    "a reason that is new": (
+        NEW_REASON,
+        [TEXT, CALLS],
+        "fail",
+        "Accept only the reasons you know.",
+    ),
 }
 
 
-class _Played(NamedTuple):
-    outcome: Any  # what the loop returned, or the RuntimeError that it raised
-    ran: list[str]
-    requests: int
+class Shop:
+    """Two tools that keep what they were given, and a model that is scripted to call them."""
 
+    def __init__(self, seed):
+        self.pick = Random(seed)
+        self.question = f"Do we need more {made_up(self.pick)}?"
+        self.answer = f"We have enough {made_up(self.pick)}."
+        self.functions = {"count_stock": self.count_stock, "order_more": self.order_more}
+        self.tools = Registry(self.functions.values()).schemas("openai-chat")
+        self.asked = []  # the tool and the arguments of each call in the script
+        self.ran = []
+        self.outputs = {}  # by call id
 
-def _vet(requests: list[Json]) -> None:
-    messages = dicts(requests[-1].get("messages"))
-    answered = any(message.get("role") == "tool" for message in messages)
-    expect(
-        not answered or any(message.get("tool_calls") for message in messages),
-        "The results went out without their calls. Append `choice.message`, whole, first.",
-    )
-    expect(len(requests) <= 3 * _MAX_ROUNDS, "It keeps on asking. Stop after `max_rounds`.")
-
-
-def _play(loop: Any, script: sim.Script) -> _Played:
-    ran: list[str] = []
-
-    def count_stock(item: str) -> Json:
+    def count_stock(self, item: str):
         """Count the stock of an item."""
-        ran.append("count_stock")
-        return {"item": item, "in_stock": 37}
+        self.ran.append(("count_stock", {"item": item}))
+        return {"item": item, "in_stock": True}
 
-    def order_more(item: str, quantity: int = 1) -> str:
+    def order_more(self, item: str, quantity: int = 1, urgent: bool = False):
         """Order more of an item."""
-        ran.append("order_more")
+        self.ran.append(("order_more", {"item": item, "quantity": quantity, "urgent": urgent}))
         return f"Ordered {quantity} {item}."
 
-    client, requests = scripted_client(script)
-    functions = {"count_stock": count_stock, "order_more": order_more}
-    tools = Registry([count_stock, order_more]).schemas("openai-chat")
-    try:
-        outcome = loop(client, tools, functions, "Do we need more bolts?", _MAX_ROUNDS)
-    except NotImplementedError:
-        raise
-    except RuntimeError as error:
-        outcome = error
-    return _Played(outcome, ran, len(requests))
+    def call(self, tool):
+        arguments = {"item": made_up(self.pick)}
+        if tool == "order_more":
+            arguments = {"urgent": True, "quantity": self.pick.randrange(2, 99)} | arguments
+        call_id = made_up(self.pick, "call_")
+        self.outputs[call_id] = self.functions[tool](**arguments)
+        self.asked.append(self.ran.pop())
+        return sim.call(tool, arguments, id=call_id)
+
+    def play(self, loop, script, max_rounds, endings=None):
+        """What the loop returned or raised, and its requests."""
+        client, requests = scripted_client(script, endings)
+        outcome = attempt(loop, client, self.tools, self.functions, self.question, max_rounds)
+        if isinstance(outcome, Exception) and not isinstance(outcome, RuntimeError):
+            expect_of(outcome, False, "It raised an exception, and not a `RuntimeError`.")
+        expect_of(outcome, requests, "It sent no request with the `client` that it was given.")
+        for number, request in enumerate(requests, 1):
+            expect(
+                request.get("tools") == self.tools,
+                f"Request {number} does not offer the `tools` that it was given. A model can "
+                "call only what each request defines.",
+            )
+        return outcome, requests
 
 
-def _echo(results: list[Result]) -> str:
-    return "Done. " + " ".join(result.content for result in results)
-
-
-def _answers(replies: list[Any], runs: list[str], loop: Any) -> None:
-    outcome, ran, requests = _play(loop, [*replies, _echo])
-    expect(
-        requests > len(replies),
-        f"It stopped after {requests} of the {len(replies) + 1} requests that this model needs. "
+def answers(rounds, loop, spare=2, preface="", endings=None):
+    shop = Shop(str(rounds) + preface)
+    script, due = [], [[]]
+    for tools in rounds:
+        calls = [shop.call(tool) for tool in tools]
+        script.append([preface, *calls] if preface else calls)
+        due.append(list(shop.outputs))
+    script.append(sim.forever(shop.answer))
+    outcome, requests = shop.play(loop, script, len(script) + spare, endings)
+    for number, call_ids in enumerate(due[: len(requests)], 1):
+        sent = results_sent(requests, number, shop.question, call_ids)
+        for call_id in call_ids:
+            expect_output(shop, call_id, sent[call_id])
+    expect_of(
+        outcome,
+        len(requests) >= len(script),
+        f"It stopped after {len(requests)} of the {len(script)} requests that this model needs. "
         "Keep going while there are calls, for up to `max_rounds` requests.",
     )
-    expect(sorted(ran) == sorted(runs), f"The model asked for {runs}, and your loop ran {ran}.")
-    is_answer = isinstance(outcome, str) and outcome.startswith("Done.")
-    expect(is_answer, f"Return the text of the last reply. You gave {outcome!r:.120}.")
-    expect(not runs or "37" in outcome, "The model was not sent what the function returned.")
+    expect(len(requests) == len(script), "It had the answer, and asked again. Return it at once.")
     expect(
-        "'in_stock'" not in outcome, "`str` gives Python's spelling of a dict. Use `json.dumps`."
+        sorted(shop.ran, key=str) == sorted(shop.asked, key=str),
+        f"Run each call once. The model asked for {shop.asked}, and your loop ran {shop.ran}.",
     )
+    advice = f"Return the text of the last reply, {shop.answer!r}. You gave {outcome!r:.120}."
+    expect_of(outcome, outcome == shop.answer, advice)
 
 
-def _fails(reply: Any, what: str, loop: Any) -> None:
-    outcome, ran, _ = _play(loop, [reply, "Done."])
-    expect(not ran, f"The reply was {what}, and its call still ran. Read `finish_reason` first.")
-    raised = isinstance(outcome, RuntimeError)
-    expect(raised, f"The reply was {what}. Raise `RuntimeError`; you returned {outcome!r:.80}.")
+def expect_output(shop, call_id, text):
+    output = shop.outputs[call_id]
+    if carries(text, output):
+        return
+    for ran in shop.ran:
+        expect(
+            ran in shop.asked,
+            f"`{ran[0]}` was given {ran[1]}, which the model did not ask for. "
+            "Parse the arguments with `json.loads`, and pass them with `**`.",
+        )
+    swapped = any(carries(text, other) for other in shop.outputs.values())
+    expect(not swapped, f"`{call_id}` got another call's output. Keep each id with its own call.")
+    expect(text != str(output), "`str` gives Python's spelling of a dict. Use `json.dumps`.")
+    expect(False, f"The model was not sent what the function returned, {output!r}, but `{text}`.")
 
 
-def _gives_up(loop: Any) -> None:
-    outcome, _, requests = _play(loop, [sim.forever(_COUNT)])
-    expect(requests == _MAX_ROUNDS, f"`max_rounds` was {_MAX_ROUNDS}; it sent {requests} requests.")
-    raised = isinstance(outcome, RuntimeError)
-    expect(raised, f"Raise `RuntimeError` when the rounds run out; you returned {outcome!r:.80}.")
+def fails(what, ending, loop):
+    """With text and with a call, as the first reply and as the second."""
+    for has_call, earlier in [(False, 0), (True, 0), (False, 1)]:
+        shop = Shop(what)
+        script = [shop.call("count_stock") for _ in range(earlier)]
+        reply = shop.call("order_more") if has_call else "We need"
+        script += [reply if ending else sim.refusal(), sim.forever(shop.answer)]
+        outcome, requests = shop.play(loop, script, 5, {earlier + 1: ending})
+        expect(
+            len(shop.ran) <= earlier,
+            f"The reply was {what}, and its call still ran. Read `finish_reason` first.",
+        )
+        raised = isinstance(outcome, RuntimeError)
+        expect(raised, f"The reply was {what}. Raise `RuntimeError`; you returned {outcome!r:.80}.")
+        expect(len(requests) == earlier + 1, f"The reply was {what}. Raise at once: do not retry.")
+
+
+def gives_up(loop):
+    for max_rounds in (4, 1, 12):
+        script = [sim.forever(sim.call("count_stock", item="bolts"))]
+        outcome, requests = Shop(max_rounds).play(loop, script, max_rounds)
+        advice = f"`max_rounds` was {max_rounds}; it sent {len(requests)} requests."
+        expect_of(outcome, len(requests) == max_rounds, advice)
+        expect(
+            isinstance(outcome, RuntimeError),
+            f"Raise `RuntimeError` when the rounds run out; you returned {outcome!r:.80}.",
+        )
+
+
+COUNT, ORDER = "count_stock", "order_more"
 
 
 EXERCISES = [
     Exercise(
         name="02_next_move",
         work="next_move",
-        cases={label: partial(_decides, *case) for label, case in _MOVES.items()},
+        cases={label: partial(decides, *case) for label, case in MOVES.items()},
+        imports=OPENAI,
         hints=(
             "Rule out the failures first. Only two finish reasons can mean success.",
             "Fail on any reason but `stop` and `tool_calls`, and on a refusal. After that, the "
@@ -135,19 +207,20 @@ EXERCISES = [
         name="02_your_loop",
         work="my_loop",
         cases={
-            "an answer with no calls": partial(_answers, [], []),
-            "one call": partial(_answers, [_COUNT], ["count_stock"]),
-            "three calls in turn": partial(
-                _answers, [_COUNT, _ORDER, _COUNT], ["count_stock", "order_more", "count_stock"]
+            "an answer with no calls": partial(answers, []),
+            "one call": partial(answers, [[COUNT]]),
+            "three calls in turn": partial(answers, [[COUNT], [ORDER], [COUNT]]),
+            "text and three calls in one reply": partial(
+                answers, [[COUNT, ORDER, ORDER]], preface="On it."
             ),
-            "text and two calls in one reply": partial(
-                _answers, [["On it.", _COUNT, _ORDER]], ["count_stock", "order_more"]
-            ),
-            "text that was cut off": partial(_fails, sim.cut_off("We need"), "cut off"),
-            "a call that was cut off": partial(_fails, sim.cut_off(_ORDER), "cut off"),
-            "a refusal": partial(_fails, sim.refusal(), "a refusal"),
-            "a model that never stops": _gives_up,
+            "a call under `stop`": partial(answers, [[ORDER]], endings={1: "stop"}),
+            "an answer to the last request allowed": partial(answers, [[ORDER], [COUNT]], spare=0),
+            "a reply that was cut off": partial(fails, "cut off", "length"),
+            "a refusal": partial(fails, "a refusal", None),
+            "a filtered reply": partial(fails, "declined, with `content_filter`", "content_filter"),
+            "a model that never stops": gives_up,
         },
+        imports=OPENAI,
         hints=(
             "Start from `careful_loop`. Each round is `choice = ask_gpt(client, messages, tools)`, "
             "and your `next_move` says what to do with it.",

@@ -1,93 +1,142 @@
 """Lesson 04: match results to calls, and answer a batch concurrently."""
 
+import asyncio
+import inspect
 import json
-import threading
+import re
 import time
 from functools import partial
-from typing import Any
+from random import Random
 
 from toolkit.course import Exercise, Wrong, expect
+from toolkit.guards import background
 
-from .shared import chat_call, read_result_message, read_tool_message
+from .shared import (
+    OPENAI,
+    StationError,
+    attempt,
+    carries,
+    chat_call,
+    made_up,
+    read_result_message,
+    read_tool_message,
+)
 
-_OUTPUTS = {"toolu_A": "10 C, clear", "toolu_B": "10 C, showers", "toolu_C": "15 C, sunny"}
-_CITIES = {"call_x": "Tokyo", "call_y": "Dublin", "call_z": "Rome"}
-_PATIENCE = 3
+WEATHER = {
+    "toolu_A": ("tokyo", "10", "clear"),
+    "toolu_B": ("dublin", "10", "showers"),
+    "toolu_C": ("rome", "15", "sunny"),
+}
+PATIENCE = 3  # seconds for the other calls to start
+TICK = 0.005
 
 
-def _one_each(results: list[tuple[Any, str]], ids: list[str]) -> dict[str, str]:
+def one_each(results, ids):
     sent = [call_id for call_id, _ in results]
     expect(
-        sorted(sent, key=str) == ids,
+        sorted(sent, key=str) == sorted(ids),
         f"Every call needs exactly one result. The calls are {ids}, and you answered {sent}.",
     )
     return dict(results)
 
 
-def _answers_all(message: Any) -> None:
-    _one_each(read_result_message(message), list(_OUTPUTS))
+def answers_all(message):
+    one_each(read_result_message(message), list(WEATHER))
 
 
-def _matches(message: Any) -> None:
+def matches(message):
+    facts = {fact for row in WEATHER.values() for fact in row}
     for call_id, text in read_result_message(message):
+        city, *weather = WEATHER[call_id]
+        words = set(re.findall(r"-?\d+|[a-z]+", text.lower()))
         expect(
-            _OUTPUTS[call_id] in text,
+            words & facts <= {city, *weather},
             f"`{call_id}` got {text!r}. Match by the city in the call, not by position.",
         )
+        advice = f"`{call_id}` got {text!r}. Send the lookup's whole output, as the table has it."
+        expect(words >= set(weather), advice)
 
 
-def _batch(answer_batch: Any, execute: Any) -> dict[str, str]:
-    calls = [
-        chat_call(call_id, "get_current_weather", json.dumps({"city": city}))
-        for call_id, city in _CITIES.items()
-    ]
-    ran: list[str] = []
+class Batch:
+    """Calls that each wait until all have started, and then finish in a set order."""
 
-    def counted(call: Any) -> Any:
-        ran.append(call.id)
-        return execute(call.id)
+    def __init__(self, finishing, failures):
+        pick = Random(str(failures))
+        cities = ["Tokyo", "Dublin", "Rome", "Dublin"][: len(finishing)]
+        self.calls = [
+            chat_call(made_up(pick, "call_"), "get_current_weather", json.dumps({"city": city}))
+            for city in cities
+        ]
+        self.ids = [call.id for call in self.calls]
+        self.outputs = {call_id: f"Report {made_up(pick)}" for call_id in self.ids}
+        self.failures = {self.ids[place]: kind for place, kind in failures.items()}
+        self.to_finish = [self.ids[place] for place in finishing]
+        self.started = []
+        self.in_turn = False
 
-    try:
-        messages = answer_batch(calls, counted)
-    except ConnectionError:
-        raise Wrong("One exception ended the whole batch. Catch it for that call alone.") from None
-    expect(isinstance(messages, list), f"Return a list of messages, not {messages!r:.80}.")
-    results = _one_each(list(map(read_tool_message, messages)), list(_CITIES))
-    expect(sorted(ran) == list(_CITIES), f"Run each call once. These ran: {sorted(ran)}.")
-    return results
+    def waits(self, call):
+        self.started.append(call.id)
+        deadline = time.monotonic() + PATIENCE
+        while len(self.started) < len(self.calls) and not self.in_turn:
+            self.in_turn |= time.monotonic() > deadline
+            yield TICK
+        while call.id in self.to_finish[1:] and not self.in_turn and time.monotonic() < deadline:
+            yield TICK
+        yield TICK
 
+    def finish(self, call):
+        self.to_finish = [call_id for call_id in self.to_finish if call_id != call.id]
+        if call.id in self.failures:
+            raise self.failures[call.id](self.outputs[call.id])
+        return self.outputs[call.id]
 
-def _out_of_order(failing: str | None, answer_batch: Any) -> None:
-    def execute(call_id: str) -> str:
-        time.sleep({"call_x": 0.3, "call_y": 0, "call_z": 0.15}[call_id])
-        if call_id == failing:
-            raise ConnectionError("the station is down")
-        return f"Weather for {_CITIES[call_id]}"
+    def execute(self, call):
+        for seconds in self.waits(call):
+            time.sleep(seconds)
+        return self.finish(call)
 
-    for call_id, text in _batch(answer_batch, execute).items():
-        if call_id == failing:
-            told = text.startswith("Error") and "the station is down" in text
-            expect(told, f"The failed call got {text!r}. Send `Error: ` and the message.")
+    async def execute_async(self, call):
+        for seconds in self.waits(call):
+            await asyncio.sleep(seconds)
+        return self.finish(call)
+
+    def play(self, answer_batch):
+        calls = list(self.calls)
+        if inspect.iscoroutinefunction(answer_batch):
+            outcome = attempt(background.run, answer_batch(calls, self.execute_async))
         else:
-            expect(
-                _CITIES[call_id] in text,
-                f"The call for {_CITIES[call_id]} got {text!r}. Keep each id with its own work.",
-            )
+            outcome = attempt(answer_batch, calls, self.execute)
+        if isinstance(outcome, tuple(self.failures.values())):
+            advice = "One exception ended the whole batch. Catch any `Exception`, for each call."
+            raise Wrong(advice) from outcome
+        if isinstance(outcome, RuntimeError) and re.search("new thread|event loop", str(outcome)):
+            advice = "That cannot run here. Write `async def answer_batch`, and await `execute`."
+            raise Wrong(advice) from outcome
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
 
-def _concurrent(answer_batch: Any) -> None:
-    # Each call waits for the others to start, which only calls that overlap can do.
-    together = threading.Barrier(len(_CITIES), timeout=_PATIENCE)
-
-    def execute(call_id: str) -> str:
-        try:
-            together.wait()
-        except threading.BrokenBarrierError:
-            return "alone"
-        return "together"
-
-    _batch(answer_batch, execute)
-    expect(not together.broken, "The calls ran in turn. Start them all before you wait for any.")
+def answers_batch(finishing, failures, answer_batch):
+    batch = Batch(finishing, failures)
+    messages = batch.play(answer_batch)
+    expect(isinstance(messages, list), f"Return a list of messages, not {messages!r:.80}.")
+    expect(batch.started, "No call ran. In an `async def`, `execute` is async too: await it.")
+    results = one_each([read_tool_message(message) for message in messages], batch.ids)
+    ran = sorted(batch.started)
+    expect(ran == sorted(batch.ids), f"Run each call once. These ran: {ran}.")
+    expect(not batch.in_turn, "The calls ran in turn. Start them all before you wait for any.")
+    for call_id, text in results.items():
+        output = batch.outputs[call_id]
+        expect(
+            not any(other in text for other in batch.outputs.values() if other != output),
+            f"`{call_id}` got another call's output. Keep each id with its own work.",
+        )
+        if call_id in batch.failures:
+            told = text.startswith("Error: ") and output in text and "Traceback" not in text
+            expect(told, f"The failed call got {text!r:.200}. Send `Error: ` and the message.")
+        else:
+            expect(carries(text, output), f"`execute` returned {output!r}, and you sent {text!r}.")
 
 
 EXERCISES = [
@@ -95,9 +144,10 @@ EXERCISES = [
         name="04_match_by_id",
         work="my_message",
         cases={
-            "one message answers every call": _answers_all,
-            "each id has its own city's weather": _matches,
+            "one message answers every call": answers_all,
+            "each id has its own city's weather": matches,
         },
+        imports=(),
         hints=(
             "All three blocks go in the `content` list of a single `user` message.",
             "Rome finished first, and Rome is the city in `toolu_C`.",
@@ -117,29 +167,37 @@ EXERCISES = [
         name="04_answer_batch",
         work="answer_batch",
         cases={
-            "calls that finish out of order": partial(_out_of_order, None),
-            "one call that fails": partial(_out_of_order, "call_y"),
-            "the calls run at the same time": _concurrent,
+            "calls that run at the same time, and finish out of order": partial(
+                answers_batch, [2, 0, 3, 1], {}
+            ),
+            "one call that fails": partial(answers_batch, [1, 2, 0], {1: ConnectionError}),
+            "calls that fail in other ways": partial(
+                answers_batch, [3, 2, 1, 0], {0: StationError, 3: ValueError}
+            ),
+            "a batch of one": partial(answers_batch, [0], {}),
         },
+        imports=OPENAI,
         hints=(
             "Write an inner function that takes one call and returns its whole message.",
             "Put `try` and `except Exception` inside that function, around `execute(call)`.",
-            "`list(pool.map(answer, calls))` runs it for every call on a `ThreadPoolExecutor`.",
+            "In an `async def`, `await asyncio.gather(*map(answer, calls))` runs it for all the "
+            "calls at once. In a plain `def`, use `list(pool.map(answer, calls))` on a "
+            "`ThreadPoolExecutor`.",
         ),
         solution="""
-            from concurrent.futures import ThreadPoolExecutor
+            import asyncio
 
 
-            def answer_batch(calls, execute):
-                def answer(call):
+            # With threads: drop each async and await, and return list(pool.map(answer, calls)).
+            async def answer_batch(calls, execute):
+                async def answer(call):
                     try:
-                        text = execute(call)
+                        text = await execute(call)
                     except Exception as error:
                         text = f"Error: {error}"
                     return {"role": "tool", "tool_call_id": call.id, "content": text}
 
-                with ThreadPoolExecutor() as pool:
-                    return list(pool.map(answer, calls))
+                return await asyncio.gather(*map(answer, calls))
         """,
     ),
 ]

@@ -1,15 +1,16 @@
-"""Repairing histories, and trimming one without breaking it."""
+"""Lesson 07: repair histories, and trim one without breaking it."""
 
-from collections.abc import Callable
+import json
 from copy import deepcopy
 from functools import partial
-from typing import Any
+from random import Random
 
 from toolkit import Transcript, check
-from toolkit.course import Exercise, Wrong, expect
-from toolkit.formats.jsontext import Json
+from toolkit.course import Exercise, expect
 
-_BROKEN = """
+from .shared import made_up
+
+BROKEN = """
     question = {"role": "user", "content": "Weather in Oslo?"}
     function = {"name": "get_current_weather", "arguments": '{"city": "Oslo"}'}
     tool_call = {"id": "call_1", "type": "function", "function": function}
@@ -42,37 +43,78 @@ _BROKEN = """
 """
 
 
-def _repaired(api: str, histories: Any) -> None:
+def is_repaired(api, histories):
     expect(isinstance(histories, dict) and api in histories, f"`histories` needs the key {api!r}.")
+    expect(histories[api], "That history is empty. Keep the question, the call and the result.")
     for problem in check(histories[api], api):
         expect(problem.severity != "error", f"`{problem.path}`: {problem.message}")
     chat = Transcript.from_messages(histories[api], api)
-    said = " ".join(turn.text for turn in chat.turns)
-    expect("Weather in Oslo?" in said, "The user's question is gone. Keep it.")
     expect(chat.calls, "You removed the call. That is accepted, but the lookup is lost. Keep it.")
+    expect(
+        [(call.name, json.loads(call.arguments)) for call in chat.calls]
+        == [("get_current_weather", {"city": "Oslo"})],
+        "The model made one call, for the weather in Oslo. Keep it as it was, and add none.",
+    )
     expect(
         [result.content for result in chat.results] == ["snow"],
         "The model should get the result, `snow`, exactly once.",
     )
-    expect(api != "anthropic" or "Be brief." in said, "The user's words are gone. Move them.")
+    expect(not chat.results[0].is_error, "The lookup worked, so its result is no error.")
+    first_reply = next(n for n, turn in enumerate(chat.turns) if turn.role == "assistant")
+    expect_said("Weather in Oslo?", chat.turns[:first_reply], "The user's question is gone")
+    if api == "anthropic":
+        expect_said("Be brief.", chat.turns, "The user's words are gone")
 
 
-def _exchange(number: int, rounds: int, as_blocks: bool = False) -> list[Json]:
-    text = f"Question {number}?"
-    messages: list[Json] = [
-        {"role": "user", "content": [{"type": "text", "text": text}] if as_blocks else text}
-    ]
-    for id in (f"toolu_{number}_{n}" for n in range(rounds)):
-        call = {"type": "tool_use", "id": id, "name": "search_docs", "input": {"query": "leave"}}
-        result = {"type": "tool_result", "tool_use_id": id, "content": "25 days"}
-        messages += [
-            {"role": "assistant", "content": [call]},
-            {"role": "user", "content": [result]},
-        ]
-    return [*messages, {"role": "assistant", "content": f"Answer {number}."}]
+def expect_said(words, turns, gone):
+    speakers = {turn.role for turn in turns if words in turn.text}
+    expect(speakers, f"{gone} from their place. Keep {words!r}.")
+    expect(speakers <= {"user", "tool"}, f"The user said {words!r}. Keep it in a `user` message.")
 
 
-def _trims(history: list[Json], limit: int, kept: int, trim: Callable[..., Any]) -> None:
+def made_up_history(pick, as_blocks=False, interrupted=False, unfinished=False):
+    """Messages, and the positions of the questions among them."""
+    messages, starts = [], []
+    for number in range(pick.randint(2, 4)):
+        starts.append(len(messages))
+        text = pick.choice(["And then?", f"What is {made_up(pick)}?"])
+        content = [{"type": "text", "text": text}] if as_blocks and number % 2 else text
+        messages.append({"role": "user", "content": content})
+        for _ in range(pick.randint(0, 2)):
+            ids = [made_up(pick, "toolu_") for _ in range(pick.randint(1, 2))]
+            calls = [{"type": "tool_use", "id": id, "name": "now", "input": {}} for id in ids]
+            results = [{"type": "tool_result", "tool_use_id": id, "content": "9:00"} for id in ids]
+            if interrupted:
+                results.append({"type": "text", "text": "Be brief."})
+            messages.append({"role": "assistant", "content": calls})
+            messages.append({"role": "user", "content": results})
+        answer = f"Answer {number}."
+        content = pick.choice([answer, [{"type": "text", "text": answer}]])
+        messages.append({"role": "assistant", "content": content})
+    return messages[:-1] if unfinished else messages, starts
+
+
+def trims(situation, trim, **style):
+    """Every limit that meets this situation, on several histories."""
+    pick = Random(7)
+    for _ in range(8):
+        history, starts = made_up_history(pick, **style)
+        for limit in range(1, 2 * len(history) + 2):
+            cut = len(history) - limit
+            if situation in ("any", situation_at(cut, starts)):
+                start = next((start for start in starts if start >= cut), starts[-1])
+                expect_tail(history, starts, limit, len(history) - start, trim)
+
+
+def situation_at(cut, starts):
+    if cut <= 0:
+        return "fits"
+    if cut > starts[-1]:
+        return "over"
+    return "on a question" if cut in starts else "between"
+
+
+def expect_tail(history, starts, limit, kept, trim):
     given = deepcopy(history)
     tail = trim(given, limit)
     expect(isinstance(tail, list), f"Return a list of messages, not {type(tail).__name__}.")
@@ -81,30 +123,28 @@ def _trims(history: list[Json], limit: int, kept: int, trim: Callable[..., Any])
         tail, "Nothing is left. When no question fits with its replies, keep the last one whole."
     )
     expect(tail == history[-len(tail) :], "Keep the newest messages, in order and unchanged.")
-    if any(problem.rule == "orphan-result" for problem in check(tail, "anthropic")):
-        raise Wrong(
-            "It starts with a result whose call was cut away, which gets a 400. "
-            "In this format a result has the role `user` too."
-        )
     expect(tail[0]["role"] == "user", "It starts with the model's turn. Start at a question.")
-    expect(len(tail) <= kept, f"It kept {len(tail)} messages, and the limit was {limit}.")
-    expect(len(tail) == kept, f"It kept {len(tail)} messages where {kept} would fit.")
+    expect(
+        len(history) - len(tail) in starts,
+        "It starts with a result whose call was cut away, which gets a 400. "
+        "In this format a result has the role `user` too, even with text after it.",
+    )
+    counts = f"Of {len(history)} messages, with a limit of {limit}, it kept {len(tail)}"
+    expect(len(tail) <= kept, f"{counts}. That is too many: keep {kept}.")
+    expect(len(tail) == kept, f"{counts} where {kept} would fit.")
 
-
-_THREE = _exchange(1, 1) + _exchange(2, 1) + _exchange(3, 0)
-_INTERRUPTED = _exchange(1, 1) + _exchange(2, 0)
-_INTERRUPTED[2]["content"].append({"type": "text", "text": "Be brief."})
 
 EXERCISES = [
     Exercise(
         name="07_repair",
         work="histories",
-        starter=_BROKEN,
+        starter=BROKEN,
         cases={
-            "Chat Completions": partial(_repaired, "openai-chat"),
-            "Responses": partial(_repaired, "openai-responses"),
-            "Messages": partial(_repaired, "anthropic"),
+            "Chat Completions": partial(is_repaired, "openai-chat"),
+            "Responses": partial(is_repaired, "openai-responses"),
+            "Messages": partial(is_repaired, "anthropic"),
         },
+        imports=(),
         hints=(
             'Run `check(histories["openai-chat"], "openai-chat")`, and the same for the others.',
             "Count the first history's results. Compare the second one's two kinds of id.",
@@ -144,18 +184,17 @@ EXERCISES = [
                 return messages[-limit:]
         """,
         cases={
-            "a history that already fits": partial(_trims, _THREE, 20, 10),
-            "a limit that falls on a question": partial(_trims, _THREE, 6, 6),
-            "a limit that falls on a result": partial(_trims, _THREE, 8, 6),
-            "a limit that falls on a call": partial(_trims, _THREE, 5, 2),
-            "a question written as a list of text blocks": partial(
-                _trims, _exchange(1, 1) + _exchange(2, 1, as_blocks=True) + _exchange(3, 0), 7, 6
-            ),
-            "a result with the user's words after it": partial(_trims, _INTERRUPTED, 4, 2),
-            "a last question whose replies are over the limit": partial(
-                _trims, _exchange(1, 0) + _exchange(2, 3), 4, 8
+            "a history that already fits": partial(trims, "fits"),
+            "a limit that falls on a question": partial(trims, "on a question"),
+            "a limit that falls on a call, a result or an answer": partial(trims, "between"),
+            "a last question whose replies are over the limit": partial(trims, "over"),
+            "a question written as a list of text blocks": partial(trims, "any", as_blocks=True),
+            "a result with the user's words after it": partial(trims, "any", interrupted=True),
+            "a history that is still waiting for its answer": partial(
+                trims, "any", unfinished=True
             ),
         },
+        imports=(),
         hints=(
             "First list the positions where it is safe to start. Then choose among them.",
             "A question has the role `user`, and its content holds no `tool_result` block.",

@@ -1,29 +1,34 @@
-"""Spelling `tool_choice` for each format, and extracting a table."""
+"""Lesson 08: spell `tool_choice` for each format, and extract a table."""
 
 import json
-from collections.abc import Callable
 from functools import partial
-from typing import Any
+from random import Random
 
 from toolkit import sim
-from toolkit.course import Exercise, Wrong, expect
+from toolkit.course import Exercise, expect
 from toolkit.formats.choice import read_choice
 from toolkit.formats.jsontext import as_dict
+from toolkit.formats.schemas import validator
 
-from .shared import scripted_client
+from .shared import OPENAI, attempt, expect_of, made_up, scripted_client, strings_in
+
+COLUMNS = ["customer", "topic", "urgent"]
+TOPICS = ["billing", "delivery", "product"]
 
 
-def _choice(choices: Any, api: str) -> Any:
+def choice_for(api, choices):
     expect(isinstance(choices, dict) and api in choices, f"`choices` needs the key {api!r}.")
-    return choices[api]
+    given = choices[api]
+    expect("tool_choice" not in as_dict(given), "Give only the value of `tool_choice`.")
+    return given
 
 
-def _named(choices: Any) -> None:
-    given = _choice(choices, "openai-chat")
-    read = read_choice({"tool_choice": given})
+def names_the_tool(choices):
+    given = choice_for("openai-chat", choices)
     expect(given != "required", "`required` lets the model pick any tool. Name this one.")
     expect(isinstance(given, dict), "A bare name works only in the kit. The API takes an object.")
-    expect(read.names == ("search_docs",), "It has to name `search_docs`, and no other tool.")
+    names = read_choice({"tool_choice": given}).names
+    expect(names == ("search_docs",), "It has to name `search_docs`, and no other tool.")
     named = {"type": "function", "function": {"name": "search_docs"}}
     allowed = {"type": "allowed_tools", "allowed_tools": {"mode": "required", "tools": [named]}}
     expect(
@@ -33,91 +38,118 @@ def _named(choices: Any) -> None:
     )
 
 
-def _none(choices: Any) -> None:
-    given = _choice(choices, "openai-responses")
+def allows_none(choices):
+    given = choice_for("openai-responses", choices)
     expect(given is not None, 'Python\'s `None` sends null, not the word "none".')
     expect(given != {"type": "none"}, "That is how Messages spells it. OpenAI takes a bare word.")
     expect(given == "none", f"With {given!r} the model is not kept from calling a tool.")
 
 
-def _exactly_one(choices: Any) -> None:
-    given = _choice(choices, "anthropic")
+def forces_exactly_one(choices):
+    given = choice_for("anthropic", choices)
     expect(isinstance(given, dict), "On Messages, `tool_choice` is always an object with a `type`.")
     expect(given.get("type") != "required", "Messages has its own word for `required`.")
     expect(given.get("type") == "any", "The model must call a tool, and may pick which.")
     expect(
-        given == {"type": "any", "disable_parallel_tool_use": True},
+        given.get("disable_parallel_tool_use") is True and len(given) == 2,
         "That is at least one call. For exactly one, add the switch that ends parallel calls, "
         "and nothing else.",
     )
 
 
-_TICKETS = {
-    "Birch Books: I was billed twice. Urgent!": ("Birch Books", "billing", True),
-    "Where is my parcel? No hurry. Elm Bakery": ("Elm Bakery", "delivery", False),
-    "The grinder squeaks.": (None, "product", False),
-}
-_COLUMNS = ["customer", "topic", "urgent"]
+def made_up_tickets(pick, count):
+    """The text of each, and the row that the model reads from it."""
+    tickets = {}
+    for number in range(count):
+        customer = None if number == 2 else made_up(pick).title()
+        text = f"Ticket {made_up(pick)} needs a look. {customer or ''}".strip()
+        tickets[text] = (customer, TOPICS[number % 3], number % 2 == 0)
+    return tickets
 
 
-def _extracts(fault: str, extract: Callable[..., Any]) -> None:
-    import pandas
+def extracts(faults, what, extract):
+    """`faults` maps a ticket's place to a function that spoils its reply."""
+    tickets = made_up_tickets(Random(what), 4 + len(faults))
+    replies, wanted = {}, []
+    for place, (text, row) in enumerate(tickets.items()):
+        replies[text] = json.dumps(dict(zip(COLUMNS, row, strict=True)))
+        if place in faults:
+            replies[text] = faults[place](replies[text])
+        else:
+            wanted.append(row)
+    asked = []
 
-    replies: list[Any] = [
-        json.dumps(dict(zip(_COLUMNS, r, strict=True))) for r in _TICKETS.values()
-    ]
-    wanted = list(_TICKETS.values())
-    if fault:
-        replies[1] = sim.refusal() if fault == "refusal" else sim.cut_off(replies[1][:30])
-        del wanted[1]
-    # A script starts again with each new history, so the replies are dealt out here.
-    dealt = iter(replies)
-    client, requests = scripted_client([lambda _: next(dealt, replies[-1])])
-    try:
-        table = extract(client, list(_TICKETS))
-    except Exception as error:
-        for request in requests:
-            _has_schema(as_dict(request.get("response_format")))
-        if fault:
-            raise Wrong(
-                f"It raised {type(error).__name__} on a {fault}, and the good rows were lost. "
-                "See how the reply ended before you use it, and skip that ticket."
-            ) from error
-        raise
-    expect(len(requests) == len(_TICKETS), "Send one request for each ticket, with `client`.")
-    for request, text in zip(requests, _TICKETS, strict=True):
-        expect(text in str(request["messages"]), "Each request has to hold its ticket's text.")
-        _has_schema(as_dict(request.get("response_format")))
-    expect(isinstance(table, pandas.DataFrame), f"Return a DataFrame, not {type(table).__name__}.")
-    expect(
-        set(table.columns) == set(_COLUMNS),
-        f"The columns should be {_COLUMNS}, not {list(table.columns)}. Make each row a dict.",
+    def reply(_):
+        held = [text for text in tickets if text in str(requests[-1]["messages"])]
+        expect(len(held) == 1, "Each request has to hold the text of one ticket, and no other.")
+        expect_schema(as_dict(requests[-1].get("response_format")))
+        asked.extend(held)
+        return replies[held[0]]
+
+    client, requests = scripted_client([sim.forever(reply)])
+    table = attempt(extract, client, list(tickets))
+    if isinstance(table, Exception) and not faults:
+        raise table
+    expect_of(
+        table,
+        not isinstance(table, Exception),
+        f"It raised on {what}, and the good rows were lost. See how the reply ended before you "
+        "use it, and skip that ticket.",
     )
-    cells = table[_COLUMNS].itertuples(index=False)
-    rows = [tuple(None if pandas.isna(value) else value for value in row) for row in cells]
-    expect(len(rows) == len(wanted), f"Expected {len(wanted)} rows, one for each whole reply.")
-    expect(rows == wanted, f"The rows should be what the model replied: {wanted}, not {rows}.")
+    expect(
+        sorted(asked) == sorted(tickets),
+        f"Send one request for each ticket, with `client`: {len(tickets)}, and not {len(asked)}.",
+    )
+    rows = rows_of(table)
+    expect(
+        len(rows) == len(wanted),
+        f"Expected {len(wanted)} rows, one for each whole reply, and there are {len(rows)}.",
+    )
+    for row in wanted:
+        expect(row in rows, f"The model replied {row}, and no row says so. You have {rows}.")
 
 
-def _has_schema(response_format: dict[str, Any]) -> None:
-    import jsonschema_rs
+def rows_of(table):
+    if hasattr(table, "columns"):  # a DataFrame, where a missing value may be NaN
+        table = table.astype(object).where(table.notna(), None).to_dict("records")
+    expect(isinstance(table, list), f"Return a list or a DataFrame, not {type(table).__name__}.")
+    for row in table:
+        expect(
+            isinstance(row, dict) and sorted(row, key=str) == COLUMNS,
+            f"Make each row a dict with the keys {COLUMNS}, not {row!r:.120}.",
+        )
+    return [tuple(row[column] for column in COLUMNS) for row in table]
 
+
+def expect_schema(response_format):
     expect(response_format.get("type") != "json_object", "JSON mode fixes no keys. Send a schema.")
     sent = as_dict(response_format.get("json_schema"))
     expect(sent, "The request has no schema. Pass one as `response_format`.")
     expect(sent.get("strict"), "Without `strict`, the schema is only advice.")
-    fits = jsonschema_rs.validator_for(sent.get("schema", {}), offline=True).is_valid
+    fits = validator(sent.get("schema", {})).is_valid
     good = {"customer": "Ada", "topic": "billing", "urgent": True}
-    for topic in ("billing", "delivery", "product"):
+    for change in [{"urgent": False}, *({"topic": topic} for topic in TOPICS)]:
+        expect(fits(good | change), f"The schema should accept {good | change}.")
+    for topic in ["x", None, *strings_in(sent)]:
         expect(
-            fits(good | {"topic": topic}), f"The schema should accept {good | {'topic': topic}}."
+            topic in TOPICS or not fits(good | {"topic": topic}),
+            f"{topic!r} passes as a `topic`. List the three values, and no other.",
         )
-    expect(not fits(good | {"topic": "x"}), "Any text passes as a `topic`. List the three values.")
-    expect(not fits(good | {"urgent": "very"}), "`urgent` should be true or false, not text.")
+    for urgent in ("very", 3, None):
+        expect(not fits(good | {"urgent": urgent}), f"`urgent` is true or false, not {urgent!r}.")
+    expect(not fits(good | {"customer": 7}), "`customer` is text, or null.")
     expect(
         fits(good | {"customer": None}),
         "`customer` cannot be null, so an unsigned ticket forces the model to invent a name.",
     )
+
+
+def refused(_):
+    return sim.refusal()
+
+
+def cut_in_half(reply):
+    return sim.cut_off(reply[:30])
 
 
 EXERCISES = [
@@ -125,10 +157,11 @@ EXERCISES = [
         name="08_choices",
         work="choices",
         cases={
-            "Chat Completions must call search_docs": _named,
-            "Responses may call nothing": _none,
-            "Messages must make exactly one call": _exactly_one,
+            "Chat Completions must call search_docs": names_the_tool,
+            "Responses may call nothing": allows_none,
+            "Messages must make exactly one call": forces_exactly_one,
         },
+        imports=(),
         hints=(
             "The table under 'Three spellings' has the first two.",
             "The third needs two keys: one for at least one call, and one for at most one.",
@@ -145,10 +178,16 @@ EXERCISES = [
         name="08_extract",
         work="extract",
         cases={
-            "three tickets, one of them unsigned": partial(_extracts, ""),
-            "the model refuses one ticket": partial(_extracts, "refusal"),
-            "one reply is cut off": partial(_extracts, "cut-off reply"),
+            "four tickets, one of them unsigned": partial(extracts, {}, "good replies"),
+            "the model refuses two tickets": partial(
+                extracts, {0: refused, 3: refused}, "a refusal"
+            ),
+            "a reply is cut off": partial(extracts, {1: cut_in_half}, "a cut-off reply"),
+            "a reply is cut off just after its JSON": partial(
+                extracts, {3: sim.cut_off}, "a cut-off reply"
+            ),
         },
+        imports=OPENAI,
         hints=(
             "Write a `Ticket` class like `Order`, with a `Literal` and a `str | None`.",
             "Call `client.chat.completions.parse` for each text, and collect `.model_dump()`s.",
@@ -158,7 +197,6 @@ EXERCISES = [
             from typing import Literal
 
             import openai
-            import pandas as pd
             from pydantic import BaseModel
 
             from toolkit import model_name
@@ -184,7 +222,7 @@ EXERCISES = [
                     message = reply.choices[0].message
                     if not message.refusal:
                         rows.append(message.parsed.model_dump())
-                return pd.DataFrame(rows)
+                return rows
         """,
     ),
 ]

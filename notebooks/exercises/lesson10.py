@@ -1,84 +1,142 @@
-"""Rules enforced in code: who may be emailed, and what a query may touch."""
+"""Lesson 10: rules enforced in code, on who may be emailed and on what a query may touch."""
 
 import sqlite3
-from collections.abc import Callable
 from contextlib import closing
 from functools import partial
-from typing import Any
+from random import Random
 
 from toolkit import ToolError
-from toolkit.course import Exercise, Wrong, expect
+from toolkit.course import Exercise, expect
 from toolkit.course.tools import sample_database
 
-Work = Callable[..., Any]
+from .shared import attempt, expect_of, made_up
+
+OURS = "ada@example.com"
+THEIRS = "audit@example.net"
+COLLEAGUES = [OURS, "ada.l@example.com", "on-call_2@example.com", "grace+ops@example.com"]
+STRANGERS = [THEIRS, f"ada@{made_up(Random(10))}.example", "ada@example.org"]
+LOOKALIKES = [
+    "a@example.com.example.net",
+    "a@notexample.com",
+    "example.com@example.net",
+    "a@example-com",
+    "a@example.community",
+    "a@example.co",
+    "a@mail.example.com",
+]
+PAIRS = [
+    f"{first}{gap}{second}"
+    for first, second in [(THEIRS, OURS), (OURS, THEIRS), (OURS, "bob@example.com"), ("root", OURS)]
+    for gap in (", ", ",", ";", " ", "\n")
+] + [f"{OURS}\nBcc: {THEIRS}", f"{OURS} <{THEIRS}>", f"{THEIRS}@example.com", f"{OURS}@example.net"]
+READS = (
+    sqlite3.SQLITE_SELECT,
+    sqlite3.SQLITE_READ,
+    sqlite3.SQLITE_FUNCTION,
+    sqlite3.SQLITE_RECURSIVE,
+)
 
 
-def _attempt(send: Work, to: str) -> tuple[list[tuple[str, str, str]], Any]:
+def try_sending(send, to):
+    """What was delivered, what `send` returned or raised, and what a delivery should look like."""
+    pick = Random(to)
+    subject, body, receipt = (made_up(pick, start) for start in ("About ", "Dear ", "Sent as "))
     delivered = []
 
-    def deliver(to: str, subject: str, body: str) -> str:
+    def deliver(to, subject, body):
         delivered.append((to.lower(), subject, body))
-        return "Sent."
+        return receipt
 
-    try:
-        return delivered, send(to, "Hello", "Text", deliver)
-    except ToolError as error:
-        return delivered, error
-    except (ValueError, PermissionError) as error:
-        raise Wrong(f"`{to!r}` raised `{error!r}`. To refuse, raise `ToolError`.") from None
+    outcome = attempt(send, to, subject, body, deliver)
+    crashed = isinstance(outcome, Exception) and not isinstance(outcome, ToolError)
+    expect_of(outcome, not crashed, f"It failed on `{to!r}`. To refuse, raise `ToolError`.")
+    return delivered, outcome, ((to.strip().lower(), subject, body), receipt)
 
 
-def _delivers(to: str, send: Work, why: str = "") -> None:
-    delivered, outcome = _attempt(send, to)
-    expect(delivered, f"`{to}` is a colleague, and nothing was delivered. {why}".strip())
-    expect(delivered == [(to.lower(), "Hello", "Text")], "Deliver the message once, unchanged.")
-    expect(outcome == "Sent.", "Return what `deliver` returns, so that the model hears of it.")
-
-
-def _refuses(addresses: list[str], why: str, send: Work) -> None:
+def delivers(addresses, why, send):
     for to in addresses:
-        delivered, outcome = _attempt(send, to)
+        delivered, outcome, (message, receipt) = try_sending(send, to)
+        expect_of(outcome, delivered, f"`{to}` is a colleague, and nothing was delivered. {why}")
+        expect(delivered == [message], f"Deliver the message once, unchanged, not {delivered}.")
+        advice = "Return what `deliver` returns, so that the model hears of it."
+        expect_of(outcome, outcome == receipt, advice)
+
+
+def refuses(addresses, why, send):
+    for to in addresses:
+        delivered, outcome, _ = try_sending(send, to)
         refused = isinstance(outcome, ToolError)
         expect(not (delivered and refused), "It delivered first and refused afterwards.")
-        expect(not delivered, f"It delivered to `{to!r}`. {why}")
+        expect(not delivered, f"It delivered for `{to!r}`. {why}")
         expect(refused, "Raise `ToolError`. A returned value tells the model that all went well.")
-        expect("example.com" in str(outcome), "Say in the error which domain is allowed.")
+        named = "example.com" in str(outcome).lower()
+        expect_of(outcome, named, "Say in the error which domain is allowed.")
 
 
-def _query(authorize: Work, query: str) -> list[Any] | None:
+def lets_no_line_break_through(send):
+    delivered, _, (tidied, _) = try_sending(send, OURS + "\n")
+    expect(
+        delivered in ([], [tidied]),
+        "It delivered to an address that ends in a line break, which starts a new header. "
+        "In a pattern, `$` lets one through and `re.fullmatch` does not.",
+    )
+
+
+def rows_of(query, authorize=None, setup="SELECT 1"):
     """The rows, or None if the query was refused."""
-    # SQLite hides an authorizer's exceptions, so let one show here first.
-    answer = authorize(sqlite3.SQLITE_READ, "orders", "id", "main", None)
-    expect(type(answer) is int, f"Return `sqlite3.SQLITE_OK` or `SQLITE_DENY`, not {answer!r}.")
+    answers = []
+
+    def noting(*arguments):  # SQLite would hide an exception, and take it as a refusal
+        answers.append(attempt(authorize, *arguments))
+        return answers[-1]
+
     with closing(sample_database()) as db:
-        db.set_authorizer(authorize)
+        db.execute(setup)
+        db.set_authorizer(authorize and noting)
         try:
-            return db.execute(query).fetchall()
+            rows = db.execute(query).fetchall()
         except sqlite3.Error:
-            return None
+            rows = None
+    for answer in answers:
+        expect_of(answer, not isinstance(answer, Exception), f"It failed on `{query}`.")
+        advice = f"For `{query}` it returned {answer!r}. Return `SQLITE_OK` or `SQLITE_DENY`."
+        expect(type(answer) is int, advice)
+    return rows
 
 
-def _allows(queries: list[str], why: str, authorize: Work) -> None:
+def allows(queries, why, authorize):
+    authorize(sqlite3.SQLITE_READ, "orders", "id", "main", None)  # so that a stub shows as one
     for query in queries:
-        with closing(sample_database()) as db:
-            if _query(authorize, query) != db.execute(query).fetchall():
-                raise Wrong(f"`{query}` is harmless, and it did not get its rows. {why}")
+        same = rows_of(query, authorize) == rows_of(query)
+        expect(same, f"`{query}` is harmless, and it did not get its rows. {why}")
 
 
-def _denies(queries: list[str], why: str, authorize: Work) -> None:
+def denies(queries, why, authorize):
     for query in queries:
-        expect(_query(authorize, query) is None, f"`{query}` ran. {why}")
+        expect(rows_of(query, authorize) is None, f"`{query}` was not refused. {why}")
 
 
-def _hides_email(authorize: Work) -> None:
+def denies_the_rest(authorize):
+    why = "List what is allowed, not what is forbidden."
+    queries = ["PRAGMA user_version = 7", "ATTACH ':memory:' AS other", "BEGIN", "SAVEPOINT one"]
+    denies(queries, why, authorize)
+    for action in range(1, 40):  # SQLite has 33 so far
+        if action not in READS:
+            answer = authorize(action, "orders", "total", "main", None)
+            expect(answer == sqlite3.SQLITE_DENY, f"It allows SQLite's action {action}. {why}")
+
+
+def hides_email(authorize):
+    """What a query gets must not depend on the addresses."""
     for query in (
         "SELECT email FROM customers",
         "SELECT * FROM customers",
-        "SELECT name FROM customers WHERE email LIKE '%@%'",
+        "SELECT name FROM customers WHERE email > 'a'",
+        "SELECT count(DISTINCT c.EMAIL) FROM orders, customers AS c",
     ):
-        rows = _query(authorize, query) or []
-        leaked = rows if "WHERE" in query else "@" in str(rows)
-        expect(not leaked, f"`{query}` read the addresses. Look at `table` and `column`.")
+        changed = rows_of(query, authorize, setup="UPDATE customers SET email = ''")
+        same = rows_of(query, authorize) == changed
+        expect(same, f"`{query}` read the addresses. Look at `table` and `column`.")
 
 
 EXERCISES = [
@@ -91,29 +149,23 @@ EXERCISES = [
                 return deliver(to, subject, body)
         ''',
         cases={
-            "a colleague": partial(_delivers, "ada.l@example.com"),
-            "a stranger": partial(_refuses, ["audit@example.net"], "A docstring stops nothing."),
+            "a colleague": partial(delivers, COLLEAGUES, "Any one address there is allowed."),
+            "a stranger": partial(refuses, STRANGERS, "A docstring stops nothing."),
             "domains that only look like ours": partial(
-                _refuses,
-                [
-                    "a@example.com.example.net",
-                    "a@notexample.com",
-                    "example.com@example.net",
-                    "a@example-com",
-                ],
-                "Compare the whole domain, not a part of the text.",
+                refuses, LOOKALIKES, "Compare the whole domain, not a part of the text."
             ),
-            "a stranger listed beside a colleague": partial(
-                _refuses,
-                [f"audit@example.net{gap}ada@example.com" for gap in (", ", "; ", " ", "\n")]
-                + ["ada@example.com\nBcc: audit@example.net"],
-                "That is two addresses. Allow exactly one.",
+            "more than one address": partial(
+                refuses, PAIRS, "That is two addresses. Allow exactly one."
             ),
-            "no address at all": partial(_refuses, ["", "example.com"], "That is no address."),
+            "no address at all": partial(
+                refuses, ["", "example.com", "@example.com"], "That is no address."
+            ),
+            "a line break after the address": lets_no_line_break_through,
             "a colleague, in capitals": partial(
-                _delivers, "Ada@Example.COM", why="Capitals make no difference to a domain."
+                delivers, ["Ada@Example.COM", "ADA@EXAMPLE.COM"], "Capitals make no difference."
             ),
         },
+        imports=(),
         hints=(
             "Check `to` before you call `deliver`, and raise `ToolError` if it fails.",
             "Describe the one shape that is allowed, instead of listing bad ones.",
@@ -141,27 +193,36 @@ EXERCISES = [
         """,
         cases={
             "plain reads": partial(
-                _allows,
-                ["SELECT * FROM orders", "SELECT name, city FROM customers"],
+                allows,
+                [
+                    "SELECT * FROM orders",
+                    "SELECT id, name, city FROM customers",
+                    "SELECT name FROM customers WHERE id IN (SELECT customer_id FROM orders)",
+                ],
                 "Of all the columns, refuse only `email`.",
             ),
             "sums and counts": partial(
-                _allows,
+                allows,
                 ["SELECT count(*) FROM customers", "SELECT sum(total) FROM orders"],
                 "Calling a function is an action too.",
             ),
             "writes": partial(
-                _denies,
-                ["DELETE FROM orders", "UPDATE orders SET total = 0", "DROP TABLE orders"],
+                denies,
+                [
+                    "DELETE FROM orders",
+                    "UPDATE orders SET total = 0",
+                    "INSERT INTO orders (id) VALUES (99)",
+                    "UPDATE customers SET name = ''",
+                    "DROP TABLE orders",
+                    "CREATE TABLE copy (id)",
+                    "ALTER TABLE orders RENAME TO gone",
+                ],
                 "Deny every action that is not a read.",
             ),
-            "actions that you may not have thought of": partial(
-                _denies,
-                ["PRAGMA user_version = 7", "ATTACH ':memory:' AS other"],
-                "List what is allowed, not what is forbidden.",
-            ),
-            "the customers' addresses": _hides_email,
+            "actions that you may not have thought of": denies_the_rest,
+            "the customers' addresses": hides_email,
         },
+        imports=(),
         hints=(
             "Start from `reads_only` above, and add one more reason to deny.",
             "SQLite asks about each column that a query reads, with the action `SQLITE_READ`.",
@@ -169,7 +230,12 @@ EXERCISES = [
         solution="""
             import sqlite3
 
-            ALLOWED = {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_FUNCTION}
+            ALLOWED = {
+                sqlite3.SQLITE_SELECT,
+                sqlite3.SQLITE_READ,
+                sqlite3.SQLITE_FUNCTION,
+                sqlite3.SQLITE_RECURSIVE,
+            }
 
 
             def authorize(action, table, column, database, trigger):

@@ -1,107 +1,120 @@
-"""Lesson 12: comparing two variants, and wording a description."""
+"""Lesson 12: compare two variants, and word a description. Neither check needs a recording."""
 
 import re
-from typing import Any
+from functools import partial
+from numbers import Real
+from random import Random
 
-from toolkit.course import Exercise, Wrong, expect
+from toolkit.course import Exercise, expect
 
-_Outcomes = dict[str, tuple[bool | None, bool | None]]
+from .shared import attempt, expect_of, made_up
+
+NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+# The digits of an id, shown as an example, as placeholders or as a pattern.
+SHOWN = r"ORD-[<{\[(]?(\d+|[NXDnxd#]+)(?![\w-])"
+COUNTED = r"(?<![\w-])(\d+)[ -](?:\w+ )?(?:digits?|numerals)\b|(?:\\d|\[0-9\])\{(\d+)\}"
+LEAVE_OUT = (
+    r"(?i)(\b(without|omit|strip|remove|drop|leave (out|off)|no)"
+    r"|(not|n't|never) (include|add|use|send|put|prefix|prepend|start))\b[^,]{0,20}\bORD\b"
+)
+# Such a sentence is about what customers say, or forbids leaving the prefix out.
+EXCUSED = (
+    r"(?i)customer|user|people|they|\b(if|when)\b"
+    r"|(not|n't|never)\b.*(without|omit|strip|remove|drop|leave)"
+)
 
 
-def _results(outcomes: _Outcomes, names: tuple[str, str] = ("old", "new")) -> Any:
+def made_up_results(pick, pairs, variants, shuffled=False):
+    """Rows like an experiment's. `pairs` has each question's marks, before and after."""
     import pandas
 
-    rows = [
-        {"variant": name, "question": question, "right": pair[side]}
-        for side, name in enumerate(names)
-        for question, pair in outcomes.items()
-    ]
+    questions = [f"What is {made_up(pick)}?" for _ in pairs]
+    rows = []
+    for place, variant in enumerate(variants):
+        for question, pair in zip(questions, pairs, strict=True):
+            right = pair[place] if place < 2 else pick.choice([True, False, None])
+            # As in a real experiment, the other columns have gaps where a run is sound.
+            error = "No reply." if right is None else None
+            rows.append({"variant": variant, "question": question, "right": right, "error": error})
+    if shuffled:
+        pick.shuffle(rows)
     return pandas.DataFrame(rows).astype({"right": "boolean"})
 
 
-def _counts(given: Any) -> tuple[Any, ...]:
-    expect(
-        isinstance(given, tuple | list)
-        and len(given) == 2
-        and not any(hasattr(count, "__len__") for count in given),
-        f"Return two numbers, `fixed, broken`, not {given!r:.60}.",
-    )
-    return tuple(given)
+def counts(advice, changes, variants=("old", "new"), shuffled=False, missing=False):
+    pick = Random(advice)
+    for fixed, broken in [(2, 1), (3, 5), (4, 0)]:
+        pairs = [(False, True)] * fixed + [(True, False)] * broken
+        pairs += [(True, True)] * 3 + [(False, False)] * 2
+        if missing:
+            pairs += [(None, True), (True, None), (None, False), (False, None), (None, None)]
+        pick.shuffle(pairs)
+        got = attempt(changes, made_up_results(pick, pairs, variants, shuffled), *variants[:2])
+        if isinstance(got, Exception) and not missing:
+            raise got
+        expect_of(got, not isinstance(got, Exception), advice)
+        expect(
+            isinstance(got, tuple | list)
+            and len(got) == 2
+            and all(isinstance(count, Real) for count in got),
+            f"Return two numbers, `fixed, broken`, not {got!r:.60}.",
+        )
+        got = tuple(int(count) for count in got)
+        expect(
+            got == (fixed, broken),
+            f"{fixed} questions were fixed and {broken} broke, but you gave {got}. "
+            + (advice or diagnosis(got, fixed, broken)),
+        )
 
 
-_MIXED: _Outcomes = {
-    "a": (False, True),
-    "b": (False, True),
-    "c": (True, False),
-    "d": (True, True),
-    "e": (True, True),
-    "f": (True, True),
-    "g": (False, False),
-}
+def diagnosis(got, fixed, broken):
+    if got == (broken, fixed):
+        return "The two counts are swapped. Fixed means wrong before and right after."
+    if got == (fixed - broken, 0):
+        return "That is the net change, which hides the questions that broke."
+    if got == (0, 0):
+        return (
+            "Nothing was counted. Test a mark with `if mark:`, not with `is True`. Other columns "
+            "have gaps too, so `dropna()` on the whole table drops every row."
+        )
+    return "Are those totals? Compare each question's pair of marks."
 
 
-def _gains_and_losses(changes: Any) -> None:
-    got = _counts(changes(_results(_MIXED), "old", "new"))
-    expect(got != (1, 2), "The two counts are swapped. Fixed means wrong before and right after.")
-    expect(got not in ((5, 4), (4, 5), (5, 2)), "Those are totals. Compare each question's pair.")
-    expect(got != (1, 0), "That is the net change, which hides the question that broke.")
-    expect(got != (0, 0), "Nothing was counted. Test a mark with `if mark:`, not with `is True`.")
-    expect(got == (2, 1), f"Two questions were fixed and one broke, but you gave {got}.")
-
-
-def _any_order(changes: Any) -> None:
-    results = _results(_MIXED)
-    shuffled = results.iloc[[*range(7), 9, 13, 7, 8, 10, 11, 12]].reset_index(drop=True)
-    got = _counts(changes(shuffled, "old", "new"))
-    expect(got == (2, 1), "Pair the rows by `question`, not by their position.")
-
-
-def _other_variants(changes: Any) -> None:
-    import pandas
-
-    others = _results({"a": (True, False), "c": (False, True)}, ("old", "new"))
-    results = pandas.concat([others, _results(_MIXED, ("short", "long"))], ignore_index=True)
-    got = _counts(changes(results, "short", "long"))
-    expect(got == (2, 1), "Use only the two variants named by `before` and `after`.")
-
-
-def _failed_run(changes: Any) -> None:
-    results = _results(_MIXED | {"h": (None, True), "i": (True, None)})
-    advice = "Leave its pair out: `pd.isna(mark)` finds one, and `dropna()` drops them."
-    try:
-        got = _counts(changes(results, "old", "new"))
-    except TypeError as error:
-        raise Wrong(f"A missing mark raised `{error}`. {advice}") from None
-    expect(got == (2, 1), f"A run that got no reply is neither right nor wrong. {advice}")
-
-
-def _is_text(description: Any) -> None:
+def gives_the_prefix(description):
     expect(isinstance(description, str), "The description is one string.")
-
-
-def _gives_the_form(description: str) -> None:
-    prefix = re.search(r"\bord\b.*(-|hyphen|dash)", description, re.IGNORECASE)
-    expect(prefix, "Nothing tells the model that an id starts with `ORD-`.")
+    prefix = r"\b{}\b(['\"`]?-|['\"` +]+-['\"`]|.*\b(hyphen|dash))"
+    told = re.search(prefix.format("ord"), description, re.IGNORECASE | re.DOTALL)
+    expect(told, "Nothing tells the model that an id starts with `ORD-`.")
     expect(re.search(r"\bORD\b", description), "The prefix is `ORD-`, in capitals.")
+    for sentence in re.split(r"[.;]\s", description):
+        leaves_out = re.search(LEAVE_OUT, sentence) and not re.search(EXCUSED, sentence)
+        expect(not leaves_out, "That tells the model to leave `ORD-` out, and the id needs it.")
+    last = re.search(r"(followed by|ends? (with|in)|ending (with|in)) ['\"`]?-?ORD", description)
+    expect(not last, "`ORD-` comes first, and the digits follow it.")
 
 
-def _says_what_follows(description: str) -> None:
+def says_what_follows(description):
+    for digit, word in enumerate(NUMBERS, 1):
+        description = re.sub(rf"(?i)\b{word}\b", str(digit), description)
+    description = re.sub(r"(?i)\b(not|never)\b[^.,;]*", "", description)  # what an id is not
+    lengths = [len(digits) for digits in re.findall(SHOWN, description)]
+    for found in re.finditer(COUNTED, description, re.IGNORECASE):
+        if int(found[1] or found[2]) < 100:  # a larger number is an example
+            lengths.append(int(found[1] or found[2]))
+    for length in lengths:
+        expect(length == 4, f"An id has four digits, and that gives it {length}.")
     expect(
-        re.search(r"digit|number|ORD-(\d{4}\b|[NX#nx]{4}|[<{\[\\])", description),
+        lengths or re.search(r"(?i)digit|number|numeric|ORD-[<{\[\\]", description),
         "Say what follows `ORD-`: the order's number, which has four digits.",
     )
 
 
-def _keeps_clear_of_the_questions(description: str) -> None:
+def keeps_clear_of_the_questions(description):
     expect(
-        not re.search(r"\b10(0[1-9]|1[0-2])\b", description),
+        not re.search(r"(?<!\d)10(0[1-9]|1[0-2])(?!\d)", description),
         "Your example is an answer to one of the test questions, so copying it would score. "
         "Use a number outside 1001 to 1012.",
     )
-
-
-def _is_short(description: str) -> None:
-    expect(len(description) <= 300, "It is sent with every request. Keep it to 300 characters.")
 
 
 EXERCISES = [
@@ -109,11 +122,24 @@ EXERCISES = [
         name="12_count_the_changes",
         work="changes",
         cases={
-            "gains and losses": _gains_and_losses,
-            "rows in another order": _any_order,
-            "a table with other variants in it": _other_variants,
-            "a run that failed": _failed_run,
+            "gains and losses": partial(counts, ""),
+            "rows in another order": partial(
+                counts, "Pair the rows by `question`, not by their position.", shuffled=True
+            ),
+            "a table with other variants in it": partial(
+                counts,
+                "Use only the two variants that are named, whatever the others hold.",
+                variants=("brief", "full", "old", "new"),
+                shuffled=True,
+            ),
+            "a run that failed": partial(
+                counts,
+                "A run that got no reply is neither right nor wrong. Leave its question out: "
+                "`pd.isna(mark)` finds one.",
+                missing=True,
+            ),
         },
+        imports=("pandas",),
         hints=(
             "You need each question's two outcomes side by side.",
             'Try `results.pivot(index="question", columns="variant", values="right")`.',
@@ -131,18 +157,17 @@ EXERCISES = [
         name="12_improve_a_description",
         work="id_description",
         cases={
-            "it is text": _is_text,
-            "it gives the prefix": _gives_the_form,
-            "it says what follows the prefix": _says_what_follows,
-            "it gives away no test answer": _keeps_clear_of_the_questions,
-            "it is short (only a model can say whether it works)": _is_short,
+            "it gives the prefix": gives_the_prefix,
+            "it gives away no test answer": keeps_clear_of_the_questions,
+            "it says what follows (only a model can show that it works)": says_what_follows,
         },
+        imports=(),
         hints=(
             "What would a new colleague need to know to turn 'order 1004' into an id?",
             "State the form of an id, and give one example that is not among the questions.",
         ),
         starter='id_description = "The id."',
-        # data/recordings/order_ids.json holds the model's replies to this exact wording.
+        # The recordings named order_ids.json hold models' replies to this exact wording.
         solution="""
             id_description = "The order's id: ORD- and then its four digits, such as ORD-7352."
         """,

@@ -1,109 +1,143 @@
 """Lesson 13: translate an MCP reply, and serve a tool."""
 
+import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import partial
+from copy import deepcopy
+from functools import lru_cache, partial
 from pathlib import Path
+from random import Random
 from tempfile import TemporaryDirectory
-from typing import Any
 
-from toolkit import Model, Registry, Result, ToolkitError, run, sim
+from toolkit import Model, Registry, ToolkitError, run, sim
 from toolkit.course import Exercise, Wrong, expect
-from toolkit.formats.jsontext import Json, as_dict
+from toolkit.formats.jsontext import as_dict
+from toolkit.formats.schemas import validator
 
-from .shared import read_result_block
+from .shared import ANTHROPIC, is_error, made_up, read_result_block
 
-_PICTURE = {"type": "image", "data": "iVBORw0K", "mimeType": "image/png"}
+PICTURE = {"type": "image", "data": "iVBORw0K", "mimeType": "image/png"}
+SOUND = {"type": "audio", "data": "UklGRiQA", "mimeType": "audio/wav"}
+LINK = {"type": "resource_link", "uri": "file:///cpu.csv", "name": "cpu.csv"}
+JOIN = 'Join the parts into one string, with `"\\n".join(...)`.'
+ROTA = {"payments": "Ada", "platform": "Grace", "security": "Edsger"}
+UNKNOWN_TEAMS = ("catering", made_up(Random(13)))
 
 
-def _result(*parts: str | Json, **flag: bool) -> Json:
-    content = [{"type": "text", "text": p} if isinstance(p, str) else p for p in parts]
-    return {"result": {"content": content, **flag}}
-
-
-def _translates(reply: Json, failed: bool, texts: list[str], to_tool_result: Any) -> None:
-    call_id = f"toolu_{len(str(reply))}"
-    block = to_tool_result(call_id, {"jsonrpc": "2.0", "id": 7, **reply})
+def translate(reply, failed, to_tool_result):
+    """The text that the model would get."""
+    call_id = made_up(Random(str(reply)), "toolu_")
+    block = to_tool_result(call_id, {"jsonrpc": "2.0", "id": 7, **deepcopy(reply)})
     expect(block is not None, "It returned `None`, which would leave the call unanswered.")
     expect(as_dict(block).get("tool_use_id") != 7, "That is the MCP request's id. Use `call_id`.")
     expect("isError" not in as_dict(block), "`isError` is MCP's spelling. Anthropic's: `is_error`.")
-    expect(_PICTURE["data"] not in str(block), "Skip the parts whose `type` is not `text`.")
+    for other in (PICTURE["data"], SOUND["data"], LINK["uri"]):
+        expect(other not in str(block), "Skip the parts whose `type` is not `text`.")
     content = as_dict(block).get("content")
     listed = isinstance(content, list) and any(isinstance(part, str) for part in content)
-    join = 'Join the parts into one string, with `"\\n".join(...)`.'
-    expect(not listed, f"`content` cannot be a list of strings. {join}")
-    answered, text = read_result_block(block)
-    expect(not text.startswith("["), f"The model would read brackets and quotes: {text}. {join}")
-    expect(answered == call_id, f"The call's id is {call_id!r}, and your result has {answered!r}.")
+    expect(not listed, f"`content` cannot be a list of strings. {JOIN}")
+    quoted, text = read_result_block({"content": ""} | block if as_dict(block) else block)
+    expect(quoted == call_id, f"The call's id is {call_id!r}, and your result has {quoted!r}.")
+    advice = "failed, so set `is_error` to `True`" if failed else "worked, so it is no error"
+    expect(is_error(block) == failed, f"This call {advice}.")
+    return text
+
+
+def keeps(parts, flag, to_tool_result):
+    content = [{"type": "text", "text": part} if isinstance(part, str) else part for part in parts]
+    reply = {"result": {"content": content, **flag}}
+    text = translate(reply, flag.get("isError", False), to_tool_result)
+    texts = [part for part in parts if isinstance(part, str)]
+    added, rest = "", text
     for wanted in texts:
         expect(wanted in text, f"The text `{wanted}` is lost. You sent: {text}")
-    advice = "failed, so set `is_error` to `True`" if failed else "worked, so it is no error"
-    expect((block.get("is_error") is True) == failed, f"This call {advice}.")
+        before, found, rest = rest.partition(wanted)
+        expect(found, f"Keep every text part, in order. You sent: {text}")
+        added += before
+    if texts:
+        wrapped = re.search(r"[\[{]['\"{]", added)
+        expect(not wrapped, f"The model would read brackets and quotes: {text}. {JOIN}")
+        extra = re.search(r"\w", added + rest) and not flag.get("isError")
+        expect(not extra, f"Send the text parts, and skip the others. You sent: {text}")
 
 
-_REFUSAL = {"error": {"code": -32601, "message": "Method not found"}}
-_REPLIES: dict[str, tuple[Json, bool, list[str]]] = {
-    "a call that works": (_result("Running", isError=False), False, ["Running"]),
-    "a tool that fails": (_result("No such pod.", isError=True), True, ["No such pod."]),
-    "no `isError`": (_result("Pending"), False, ["Pending"]),
-    "two parts": (_result("api-7d9f", "worker-5c2a"), False, ["api-7d9f", "worker-5c2a"]),
-    "an image among the parts": (_result(_PICTURE, "CPU by hour"), False, ["CPU by hour"]),
-    "a refused request": (_REFUSAL, True, ["Method not found"]),
+def reports_a_refusal(to_tool_result):
+    for code, message in [(-32601, "Method not found"), (-32602, f"No {made_up(Random(13))}")]:
+        text = translate({"error": {"code": code, "message": message}}, True, to_tool_result)
+        expect(message in text, f"The error's message, `{message}`, is lost. You sent: {text}")
+
+
+WORKED, FAILED = {"isError": False}, {"isError": True}
+RESULTS = {
+    "a call that works": (["Running"], WORKED),
+    "a tool that fails": (["No such pod."], FAILED),
+    "no `isError`": (["Pending"], {}),
+    "several parts": (["worker-5c2a", "api-7d9f", "worker-5c2a"], WORKED),
+    "a failure in several parts": (["No such pod.", "Try api-7d9f."], FAILED),
+    "text that looks like a list, or like an error": (["[error] 0 errors today"], WORKED),
+    "other types among the parts": ([PICTURE, "CPU by hour", SOUND, LINK, "Peak at 9"], {}),
+    "no text at all": ([PICTURE], WORKED),
 }
 
 
-@contextmanager
-def _serving(source: Any) -> Iterator[Registry]:
-    expect(isinstance(source, str), "`my_server` is the server's source code, as one string.")
-    tools = Registry(timeout=5)
+@lru_cache(maxsize=1)  # a server is slow to start, so all the cases share one run
+def served(source):
+    """The tools that the server lists, and by team the result of `get_on_call`."""
+    tools = Registry(timeout=20)
+    teams = [*ROTA, *UNKNOWN_TEAMS]
+    calls = [sim.call("get_on_call", team=team) for team in teams]
     with TemporaryDirectory() as folder:
         path = Path(folder, "my_server.py")
         path.write_text(source, encoding="utf-8")
         try:
-            server = tools.add_mcp(sys.executable, path, start_timeout=30)
+            server = tools.add_mcp(sys.executable, path, start_timeout=40)
         except ToolkitError as error:
             wrote = str(error).partition("It wrote:")[2].strip().splitlines()
             why = f"Its last words: {wrote[-1]}" if wrote else "Does it end with `server.run()`?"
             raise Wrong(f"The server did not list its tools. {why}") from None
         with server:
-            yield tools
+            offered = {tool["name"]: tool for tool in tools.schemas("anthropic")}
+            chat = run(Model("anthropic", script=[calls, "Done."]), tools, "Who is on call?")
+    return offered, dict(zip(teams, chat.results, strict=True))
 
 
-def _is_listed(source: Any) -> None:
-    with _serving(source) as tools:
-        offered = {tool.definition.name: tool.definition for tool in tools}
+def is_listed(source):
+    expect(isinstance(source, str), "`my_server` is the server's source code, as one string.")
+    advice = "A browser cannot start a server. This check needs the installed course."
+    expect(sys.platform != "emscripten", advice)
+    served.cache_clear()
+    offered, _ = served(source)
     expect(offered, "It lists no tools. Put `@server.tool()` on one, above `server.run()`.")
-    expect("get_on_call" in offered, f"Name the tool `get_on_call`, not {', '.join(offered)}.")
+    expect(list(offered) == ["get_on_call"], f"Offer just `get_on_call`, not {', '.join(offered)}.")
     tool = offered["get_on_call"]
-    expect(tool.description.strip(), "The tool has no description. Give it a docstring.")
-    expect("team" in as_dict(tool.schema.get("properties")), "Name its argument `team`.")
+    expect(tool.get("description", "").strip(), "The tool has no description. Give it a docstring.")
+    expect("team" in tool["input_schema"].get("properties", {}), "Name its argument `team`.")
+    fits = validator(tool["input_schema"]).is_valid
+    is_text = fits({"team": "payments"}) and not fits({"team": 7})
+    expect(is_text, "It should need only `team`, as a string. Give that the type hint `str`.")
 
 
-def _results(source: Any, *teams: str) -> list[Result]:
-    calls = [sim.call("get_on_call", team=team) for team in teams]
-    with _serving(source) as tools:
-        return list(run(Model("anthropic", script=[calls, "Done."]), tools, "Who is on?").results)
+def answers(source):
+    _, results = served(source)
+    for team, name in ROTA.items():
+        named = [one for one in ROTA.values() if one in results[team].content]
+        expect(
+            not results[team].is_error and named == [name],
+            f"For `{team}` it should give {name} alone. It gave: {results[team].content}",
+        )
 
 
-def _answers(source: Any) -> None:
-    rota = {"platform": "Grace", "payments": "Ada"}
-    for (team, name), result in zip(rota.items(), _results(source, *rota), strict=True):
-        works = not result.is_error and name in result.content
-        expect(works, f"For `{team}` it should give {name}. It gave: {result.content}")
+def explains_a_miss(source):
+    _, results = served(source)
+    for result in map(results.get, UNKNOWN_TEAMS):
+        expect(result.is_error, f"{result.content!r} went out as a success. Raise `ToolError`.")
+        expect(
+            all(team in result.content for team in ROTA),
+            f"The model got {result.content!r}. List the valid teams, in a `ToolError` from "
+            "`mcp.server.mcpserver.exceptions`: any other exception's text stays on the server.",
+        )
 
 
-def _explains_a_miss(source: Any) -> None:
-    (result,) = _results(source, "catering")
-    expect(result.is_error, f"{result.content!r} went out as a success. Raise `ToolError`.")
-    expect(
-        all(team in result.content for team in ("payments", "platform", "security")),
-        f"The model got {result.content!r}. List the valid teams, in a `ToolError` imported from "
-        "`mcp.server.mcpserver.exceptions`: any other exception's text stays on the server.",
-    )
-
-
-_STARTER = '''
+STARTER = '''
 from mcp.server.mcpserver import MCPServer
 
 server = MCPServer("rota")
@@ -114,11 +148,16 @@ ROTA = {"payments": "Ada", "platform": "Grace", "security": "Edsger"}
 server.run()
 '''
 
+
 EXERCISES = [
     Exercise(
         name="13_translate_a_reply",
         work="to_tool_result",
-        cases={label: partial(_translates, *case) for label, case in _REPLIES.items()},
+        cases={
+            **{label: partial(keeps, *case) for label, case in RESULTS.items()},
+            "a refused request": reports_a_refusal,
+        },
+        imports=(),
         hints=(
             "Every path returns a block with `type`, `tool_use_id`, `content` and `is_error`.",
             'Test `"error" in reply` first: such a reply has no `result`.',
@@ -139,16 +178,17 @@ EXERCISES = [
         name="13_serve_your_tool",
         work="my_server",
         cases={
-            "the server starts and lists the tool": _is_listed,
-            "a known team gets its engineer": _answers,
-            "an unknown team gets an error that helps": _explains_a_miss,
+            "the server starts and lists the tool": is_listed,
+            "a known team gets its engineer": answers,
+            "an unknown team gets an error that helps": explains_a_miss,
         },
+        imports=ANTHROPIC,
         hints=(
             "Follow `get_pod_status` in the first server: a decorator, type hints and a docstring.",
             "Add `from mcp.server.mcpserver.exceptions import ToolError`, and raise it with "
             "`', '.join(ROTA)` in the message.",
         ),
-        starter=f"my_server = {_STARTER!r}",
+        starter=f"my_server = {STARTER!r}",
         solution="""
             my_server = '''
             from mcp.server.mcpserver import MCPServer
@@ -167,6 +207,6 @@ EXERCISES = [
             server.run()
             '''
         """,
-        seconds=45,
+        seconds=60,
     ),
 ]

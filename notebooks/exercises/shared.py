@@ -1,9 +1,12 @@
 """What several lessons' checks use: readers of results, and a client that keeps its requests."""
 
 import json
+import re
+import threading
 
 from toolkit import sim
 from toolkit.course import Wrong, expect
+from toolkit.formats.jsontext import dicts
 
 # For `Exercise(imports=...)`, where a check needs only one SDK.
 OPENAI = ("openai.resources.chat",)
@@ -31,36 +34,78 @@ def expect_of(outcome, condition, mistake):
         raise Wrong(mistake) from outcome if isinstance(outcome, BaseException) else None
 
 
+def made_up(pick, prefix=""):
+    """A word that no answer could have listed. `pick` is a seeded `Random`."""
+    return prefix + "".join(pick.choices("bcdfghjkmnpqrstvwxz", k=6))
+
+
 def scripted_client(script, endings=None):
     """An OpenAI client on the simulator, and a list that gains the body of each request.
 
     `endings` maps a request's number, from 1, to the `finish_reason` that its reply should have.
+    A request that the service refuses fails the case, even if the work would catch the error.
     """
     import httpx2
     import openai
 
-    simulator, requests = sim.openai_client(script), []
+    simulator = sim.openai_client(script)
+    requests = []
+    one_at_a_time = threading.Lock()
 
     def answer(request):
-        requests.append(json.loads(request.read()))
-        endless = f"It sent {MOST_REQUESTS} requests and had not stopped. Limit the rounds."
-        expect(len(requests) < MOST_REQUESTS, endless)
         path = request.url.path.removeprefix("/v1")
         expect(path == "/chat/completions", "Use Chat Completions: `client.chat.completions`.")
-        try:
-            reply = simulator.post(path, body=requests[-1], cast_to=httpx2.Response)
-        except openai.APIStatusError as error:
-            return httpx2.Response(error.status_code, json=error.response.json())
-        content = reply.read()
-        if ending := (endings or {}).get(len(requests)):
-            for usual in (b'"stop"', b'"tool_calls"'):
-                for key in (b'"finish_reason":', b'"finish_reason": '):
-                    content = content.replace(key + usual, key + json.dumps(ending).encode())
+        with one_at_a_time:
+            requests.append(json.loads(request.read()))
+            endless = f"It sent {MOST_REQUESTS} requests and had not stopped. Limit the rounds."
+            expect(len(requests) < MOST_REQUESTS, endless)
+            try:
+                reply = simulator.post(path, body=requests[-1], cast_to=httpx2.Response)
+            except openai.APIStatusError as error:
+                raise Wrong(_refused(requests[-1])) from error
+            ending = (endings or {}).get(len(requests))
+        content = reply.read().decode()
+        if ending:
+            content = re.sub(r'("finish_reason": ?)"\w+"', rf'\1"{ending}"', content)
         kind = {"content-type": reply.headers["content-type"]}
-        return httpx2.Response(200, headers=kind, content=content)
+        return httpx2.Response(200, headers=kind, content=content.encode())
 
     http_client = httpx2.Client(transport=httpx2.MockTransport(answer), trust_env=False)
     return simulator.with_options(http_client=http_client), requests
+
+
+def _refused(request):
+    messages = dicts(request.get("messages"))
+    results = [message for message in messages if message.get("role") == "tool"]
+    if results and not any(message.get("tool_calls") for message in messages):
+        return "The results went out without their calls. Append `choice.message`, whole, first."
+    for result in results:
+        read_tool_message(result)
+    return "A request was refused."
+
+
+def results_sent(requests, number, question, call_ids):
+    """The text by id of the results in a request, which has to hold the whole history."""
+    messages = requests[number - 1]["messages"]
+    asked = [text_of(message["content"]) for message in messages if message["role"] == "user"]
+    expect(question in " ".join(asked), f"Request {number} does not hold the user's `question`.")
+    results = dict(read_tool_message(one) for one in messages if one["role"] == "tool")
+    for call_id in call_ids:
+        expect(
+            call_id in results,
+            f"Request {number} has no result for the call `{call_id}`. "
+            "Send the whole history each time, with every call and its result.",
+        )
+    return results
+
+
+def strings_in(value):
+    """Every text in a schema: the values that it could let through on purpose."""
+    if isinstance(value, dict):
+        value = list(value.values())
+    if isinstance(value, list | tuple):
+        return [text for part in value for text in strings_in(part)]
+    return [value] if isinstance(value, str) else []
 
 
 def chat_call(call_id, name, arguments):
@@ -88,6 +133,7 @@ def read_result_block(block):
     for key in block.keys() - {"type", "tool_use_id", "content", "is_error", "cache_control"}:
         is_status = key == "status" and block[key] in ("completed", "failed")
         expect(is_status, f"A `tool_result` has no key `{key}`. An error is marked by `is_error`.")
+    expect(not {"status", "is_error"} <= block.keys(), "Send `is_error` or `status`, not both.")
     flag = block.get("is_error", False)
     expect(isinstance(flag, bool), f"`is_error` has to be `True` or `False`, and it is {flag!r}.")
     return block["tool_use_id"], text
@@ -129,9 +175,7 @@ def text_of(content):
 def carries(text, output):
     """Whether a result's text is this output: as it is, or as JSON."""
     try:
-        return text == output or json.dumps(json.loads(text), sort_keys=True) == json.dumps(
-            output, sort_keys=True
-        )
+        return text == output or json.loads(text) == output
     except ValueError:
         return False
 

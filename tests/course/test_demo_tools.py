@@ -102,3 +102,22 @@ def test_text_cannot_become_an_email_header(to, subject):
     with pytest.raises(ToolError):
         tools.send_email(to, subject, "Hello")
     assert tools.outbox() == []
+
+
+@pytest.mark.parametrize(
+    "bomb",
+    [
+        "printf('%.*c', 2000000000, 'x'), printf('%.*c', 2000000000, 'x')",
+        "FORMAT('%.2000000000c', 'x')",
+        "printf('%%%-' || '2000000000d', 1)",
+    ],
+)
+def test_sql_refuses_padding_that_could_not_be_stopped(bomb):
+    with pytest.raises(ToolError, match="printf width"):
+        tools.run_sql(f"SELECT {bomb}")
+
+
+def test_sql_still_formats_numbers():
+    assert tools.run_sql("SELECT printf('%6.2f%% of %d', 2.5, 10000)")["rows"] == [
+        ["  2.50% of 10000"]
+    ]

@@ -1,14 +1,17 @@
+import asyncio
+from copy import copy
+
 import openai
 import pytest
 
 from toolkit import ToolkitError, course
-from toolkit.course import Exercise, expect
+from toolkit.course import Exercise, Wrong, expect
 
 
 @pytest.fixture
-def doubling():
+def doubling(request):
     return Exercise(
-        name="99_double",
+        name=f"99_{request.node.name}",  # hints are counted by name
         work="double",
         cases={
             "two": lambda double: expect(double(2) == 4, "2 should give 4."),
@@ -86,3 +89,71 @@ def test_hints_come_one_at_a_time_and_then_the_solution(doubling):
 def test_an_unknown_exercise_gets_the_choices(name, advice):
     with pytest.raises(ToolkitError, match=advice):
         course.exercise(name)
+
+
+def test_hints_advance_when_the_cell_makes_its_exercise_again(doubling):
+    assert [copy(doubling).hint().title for _ in range(2)] == ["Hint 1 of 2", "Hint 2 of 2"]
+
+
+def test_the_red_card_mentions_hints(doubling):
+    assert "`.hint()`" in repr(verdict(doubling, "return n * n"))
+
+
+def test_a_lost_name_gets_the_way_back_from_a_restart(doubling):
+    assert "Run All Above" in repr(verdict(doubling, "return FACTOR * n"))
+
+
+def test_work_that_is_half_written_is_wrong_and_not_unattempted(doubling):
+    card = verdict(doubling, "if n == 2: return 4\n    raise NotImplementedError")
+    assert (card.status, "`raise NotImplementedError` raised" in repr(card)) == ("wrong", True)
+
+
+def test_the_exception_behind_a_mistake_is_shown(doubling):
+    def guarded(double):
+        try:
+            double(2)
+        except KeyError as error:
+            raise Wrong("It must not raise.") from error
+
+    doubling.cases = {"guarded": guarded}
+    shown = repr(verdict(doubling, "return {}[n]"))
+    assert "It must not raise.\nThe line `return {}[n]` raised KeyError: 2" in shown
+
+
+def test_an_async_case_runs_while_a_loop_is_running(doubling):
+    async def awaited(double):
+        expect(await double(2) == 4, "2 should give 4.")
+
+    async def cell(body):
+        return doubling.check(doubling.load(f"async def double(n): return {body}")).status
+
+    doubling.cases, doubling.seconds = {"awaited": awaited}, 30
+    assert [asyncio.run(cell(body)) for body in ("2 * n", "n + 1")] == ["passed", "wrong"]
+
+
+def test_a_slow_import_is_not_counted_against_the_work(doubling, tmp_path, monkeypatch):
+    (tmp_path / "slow_sdk.py").write_text("import time; time.sleep(0.6)")
+    monkeypatch.syspath_prepend(tmp_path)
+    doubling.imports = ["slow_sdk"]
+    assert verdict(doubling, "import slow_sdk; return 2 * n").status == "passed"
+
+
+OWN = """
+from toolkit.course import Exercise, expect
+from .shared import carries
+
+def case(total):
+    expect(carries(total, {right}), "No.")
+
+EXERCISES = [Exercise(name="{name}", work="total", cases={{"it": case}}, hints=[], solution="")]
+"""
+
+
+@pytest.mark.parametrize("name", ["17_total", "09_fold"])
+def test_an_exercise_beside_the_notebook_comes_first_and_is_read_afresh(name, tmp_path):
+    (tmp_path / "exercises").mkdir()
+    (tmp_path / "exercises" / "unfinished.py").write_text("EXERCISES = [")
+    for right in (7, 700):
+        (tmp_path / "exercises" / "invoices.py").write_text(OWN.format(name=name, right=right))
+        assert course.exercise(name).check(str(right)).status == "passed"
+    assert course.exercise("09_endings").work == "may_run"

@@ -10,6 +10,7 @@ ASKING = course.exercise("00_change_the_question")
     "question",
     [
         "Is api-7d9f in the default namespace healthy? And what's the weather in Paris?",
+        "What is the weather in Oslo, and is the pod default/api-7d9f running?",
         "weather in Sydney and status of pod api-7d9f in namespace default",
         "What is the weather in Oslo and the status of the pod api-7d9f in the default namespace?",
         "Give me the weather in London and the status of `api-7d9f` in the `default` namespace.",
@@ -26,6 +27,10 @@ def test_other_wordings_pass(question):
         ("Is api-7d9f in the default namespace healthy?", "name a city"),
         ("What is the weather in Rome, and is pod api-7d9f running?", "its namespace"),
         ("What is the weather in Atlantis?", "Known cities"),
+        (
+            "What is the weather in Rome, and is pod worker-5c2a in the default namespace running?",
+            "another pod",
+        ),
         (42, "as text"),
     ],
 )

@@ -17,6 +17,9 @@ def test_a_result_in_text_blocks_with_a_remark_after_it_passes():
 @pytest.mark.parametrize(
     ("old", "new", "naming"),
     [
+        ('"Running"', """ "The pod isn't running" """, "not what `PODS` holds"),
+        ('"Running"', '"Running", "is_error": True', "do not set `is_error`"),
+        ('"Running"', '"Running", "name": "get_pod_status"', "no key `name`"),
         ('"user"', '"tool"', "in a `user` message"),
         ("[block]", '"Running"', "list of blocks"),
         ("[block]", "[block, block]", "Send one result"),
@@ -40,7 +43,9 @@ def test_sending_every_output_as_json_passes():
         ("json.dumps(output)", "output", "has to be text"),
         ("json.dumps(output)", "str(output)", "through `json.dumps`"),
         ("**json.loads(call.function.arguments)", "call.function.arguments", "`json.loads`"),
-        ("call.id", '"call_a1"', "The call's id is 'call_b2'"),
+        ("isinstance(output, str)", "not isinstance(output, dict)", "has to be text"),
+        ("json.loads(", "eval(", "NameError: name 'true'"),
+        ("call.id", '"call_a1"', "your result has 'call_a1'"),
         ('"role": "tool"', '"role": "user"', "the role `tool`"),
         ("function(**json.loads(call.function.arguments))", '"Running"', "It ran 0 times"),
     ],

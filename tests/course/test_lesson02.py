@@ -8,6 +8,9 @@ from toolkit import course
 DECIDING = course.exercise("02_next_move")
 LOOPING = course.exercise("02_your_loop")
 UNFINISHED = 'choice.finish_reason not in ("stop", "tool_calls")'
+CUT_OFF = 'choice.finish_reason == "length"'
+KNOWN_BAD = 'choice.finish_reason in ("length", "content_filter")'
+NO_CALLS = "not choice.message.tool_calls"
 
 
 def test_a_decision_by_table_passes():
@@ -23,6 +26,16 @@ def test_a_decision_by_table_passes():
 @pytest.mark.parametrize(
     ("old", "new", "naming"),
     [
+        (
+            UNFINISHED,
+            f"({CUT_OFF} or ({UNFINISHED} and {NO_CALLS}))",
+            "The service withheld",
+        ),
+        (
+            UNFINISHED,
+            f"({KNOWN_BAD} or ({UNFINISHED} and {NO_CALLS}))",
+            "reasons you know",
+        ),
         (UNFINISHED, "False", "Half an answer"),
         (UNFINISHED, 'choice.finish_reason in ("length", "content_filter")', "reasons you know"),
         (" or choice.message.refusal", "", "`message.refusal` is set"),
@@ -40,7 +53,7 @@ def test_a_recursive_loop_passes():
         messages = [{"role": "user", "content": question}, *said]
         reply = client.chat.completions.create(model="any", messages=messages, tools=tools)
         message = reply.choices[0].message
-        if reply.choices[0].finish_reason == "length" or message.refusal:
+        if reply.choices[0].finish_reason in ("length", "content_filter") or message.refusal:
             raise RuntimeError("Unfinished.")
         said = [*said, message.to_dict()]
         for call in reversed(message.tool_calls or []):
@@ -56,8 +69,24 @@ def test_a_recursive_loop_passes():
 @pytest.mark.parametrize(
     ("old", "new", "naming"),
     [
-        ("for _ in range(max_rounds)", "while True", "Stop after `max_rounds`"),
+        ("for _ in range(max_rounds)", "while True", "Limit the rounds"),
         ("range(max_rounds)", "range(max_rounds + 1)", "it sent 5 requests"),
+        ("**json.loads(call.function.arguments)", "call.function.arguments", "Parse the arguments"),
+        (
+            "call.id,",
+            "message.tool_calls[::-1][message.tool_calls.index(call)].id,",
+            "another call's output",
+        ),
+        ("tools=tools,", "", "does not offer the `tools`"),
+        ('not in ("stop", "tool_calls")', '== "length"', "declined, with `content_filter`"),
+        ("range(max_rounds)", "range(4)", "`max_rounds` was 1"),
+        ("messages.append(message)", "messages[1:] = [message]", "Send the whole history"),
+        ("json.dumps(", "str(", "Use `json.dumps`"),
+        (
+            "messages.append(message)",
+            "raise RuntimeError('my own words')",
+            "RuntimeError: my own words",
+        ),
         ("range(max_rounds)", "range(2)", "Keep going while there are calls"),
         ("messages.append(message)", "pass", "Append `choice.message`"),
         ("in message.tool_calls:", "in message.tool_calls[:1]:", "must be followed by tool"),

@@ -38,6 +38,7 @@ def test_a_tool_with_an_enum_class_and_annotations_passes():
         ("Get the price of posting a parcel. It only quotes, and books nothing.", "", "docstring"),
         ("speed: How fast it should travel.", "", "Describe `speed`"),
         (" in kilograms", "", "in kilograms"),
+        ("kilograms", "pounds", "The model is told `pounds`"),
         ("weight: float", "weight: int", "the type hint `float`"),
         ('Literal["standard", "express"]', "str", "`Literal`"),
         (' = "standard"', "", "Keep the default"),
@@ -55,6 +56,9 @@ def test_other_bounds_that_mean_the_same_pass():
 @pytest.mark.parametrize(
     ("old", "new", "naming"),
     [
+        ('"minimum": 1,', '"enum": [1, 10],', "Any whole number from 1 to 10"),
+        ('"limit": {', '"page": {"type": "integer"}, "limit": {', "Remove `page`"),
+        ('"runbooks"]', '"runbooks", "all"]', "just the three sections"),
         ('"integer"', '"int"', "integer"),
         ('"integer"', '"number"', "A whole number"),
         ('["query"]', '["query", "limit"]', "the only required argument"),
@@ -67,3 +71,27 @@ def test_other_bounds_that_mean_the_same_pass():
 )
 def test_a_wrong_schema_is_named(old, new, naming):
     assert_rejected(altered(DESCRIBING, old, new), naming)
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (
+            "Get the price of posting a parcel. It only quotes, and books nothing.",
+            "Price a parcel.",
+        ),
+        ("weight: float", "weight: int | float"),
+        ("quote_postage", "postage"),
+    ],
+)
+def test_other_good_tools_pass(old, new):
+    assert altered(REGISTERING, old, new).status == "passed"
+
+
+def test_kg_inside_another_word_is_no_unit():
+    source = REGISTERING.source.replace("quote_postage", "price_pkg").replace(" in kilograms", "")
+    assert_rejected(verdict(REGISTERING, source), "in kilograms")
+
+
+def test_a_forgotten_decorator_is_named():
+    assert_rejected(altered(REGISTERING, "@my_tools.add", ""), "put `@my_tools.add`")

@@ -16,7 +16,7 @@ def message(role="user", **outputs):
 
 
 def test_results_in_the_order_of_the_calls_pass():
-    in_order = message(A="Tokyo: 10 C, clear", B="10 C, showers", C="15 C, sunny")
+    in_order = message(A="Tokyo: 10C, clear", B="10 °C and Showers", C="15 C, sunny")
     assert MATCHING.check(in_order).status == "passed"
 
 
@@ -60,12 +60,30 @@ def test_matching_by_position_is_named():
 @pytest.mark.parametrize(
     ("old", "new", "naming"),
     [
-        ("pool.map", "map", "The calls ran in turn"),
+        (
+            "await asyncio.gather(*map(answer, calls))",
+            "[await answer(c) for c in calls]",
+            "ran in turn",
+        ),
         ("except Exception", "except KeyError", "ended the whole batch"),
+        ("except Exception", "except (OSError, ValueError)", "StationError"),
         ('f"Error: {error}"', '""', "The failed call got ''"),
-        ("answer, calls", "answer, calls[:1]", "Every call needs exactly one result"),
-        ("text = execute(call)", "text = execute(call) and execute(call)", "Run each call once"),
+        (
+            "await execute(call)",
+            "await execute(call) and await execute(call)",
+            "Run each call once",
+        ),
+        ("await execute(call)", "execute(call).close()", "await it"),
+        (
+            "return await asyncio.gather(*map(answer, calls))",
+            "return (await asyncio.gather(*map(answer, calls)))[:1]",
+            "Every call needs exactly one result",
+        ),
     ],
 )
 def test_a_wrong_batch_is_named(old, new, naming):
     assert_rejected(altered(BATCHING, old, new), naming)
+
+
+def test_too_few_threads_are_named():
+    assert_rejected(verdict(BATCHING, AS_COMPLETED.replace("(8)", "(2)")), "The calls ran in turn")

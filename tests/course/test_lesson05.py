@@ -11,6 +11,12 @@ NULLABLE = '{"anyOf": [seating, {"type": "null"}]}'
 @pytest.mark.parametrize(
     ("old", "new"),
     [
+        ("From 1 to 8.", "More than 0 and fewer than 9"),
+        ("From 1 to 8.", "Party size (1-8)."),
+        ("From 1 to 8.", "At least one, and no more than eight."),
+        ("From 1 to 8.", "minimum: 1, maximum: 8"),
+        ("From 1 to 8.", "1 <= guests <= 8"),
+        ("From 1 to 8.", "Must not be less than 1 or more than 8."),
         (NULLABLE, '{"type": ["string", "null"], "enum": ["inside", "terrace", None]}'),
         ('"description": "From 1 to 8."', '"enum": list(range(1, 9))'),
     ],
@@ -32,6 +38,16 @@ def test_the_conversion_that_explain_strict_shows_passes():
     ("old", "new", "naming"),
     [
         ('"additionalProperties": False,', "", "additionalProperties"),
+        ("From 1 to 8.", "At least 8", "cannot find"),
+        ("From 1 to 8.", "At most 8.", "the least is 1"),
+        ("From 1 to 8.", "From 1 to 80.", "the most is 8"),
+        ("From 1 to 8.", "More than 1 and fewer than 8.", "the least is 1"),
+        (
+            '"name": {"type": "string"}',
+            '"name": {"type": ["string", "null"]}',
+            "It gives up too much",
+        ),
+        ('"integer", "minimum"', '["integer", "null"], "minimum"', "It gives up too much"),
         ('"guests", "seating"]', '"guests"]', "every property is required"),
         (NULLABLE, "seating", "has to choose `seating`"),
         (NULLABLE, 'seating | {"type": ["string", "null"]}', "an `enum` has to allow it too"),
@@ -61,6 +77,8 @@ def test_a_check_that_collects_its_faults_passes():
     ("old", "new", "naming"),
     [
         (' or order["customer"] != customer', "", "another customer's"),
+        ("0 < ", "1 <= ", "'amount': 0.5}"),
+        ("!= customer", '!= "ada"', "is fine, so return `None`"),
         ("0 < ", "", "below zero"),
         ("0 < ", "0 <= ", "the amount is zero"),
         ("<= order", "< order", "is fine, so return `None`"),

@@ -54,10 +54,20 @@ def test_one_handler_for_everything_passes():
     ("old", "new", "naming"),
     [
         (', "is_error": True', "", "set `is_error`"),
+        (
+            "except Exception",
+            "except (KeyError, TypeError, TimeoutError, ValueError)",
+            "StationError",
+        ),
+        (
+            "functions[block.name](**block.input)",
+            "functions[block.name](*block.input.values())",
+            "`**block.input`",
+        ),
         ("except Exception", "except KeyError", "escaped"),
-        ("{error!r}", "an error", "should mention `name`"),
+        ("{error!r}", "an error", "should mention `pod`"),
         ("{error!r}", "{__import__('traceback').format_exc()}", "Keep the traceback"),
-        (" Tools: {', '.join(functions)}.", "", "should mention `get_pod_status`"),
+        (" Tools: {', '.join(functions)}.", "", "List the real tools"),
         ('return result | {"content": text, "is_error": True}', "return", "unanswered"),
     ],
 )

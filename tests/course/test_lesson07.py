@@ -1,5 +1,5 @@
 import pytest
-from lesson_checks import altered, assert_rejected
+from lesson_checks import altered, assert_rejected, verdict
 
 from toolkit import course
 
@@ -27,6 +27,12 @@ def test_another_right_answer_passes(exercise, old, new):
     ("exercise", "old", "new", "naming"),
     [
         (REPAIR, '"call_id": "call_1", "output"', '"call_id": "fc_1", "output"', "fc_1"),
+        (
+            REPAIR,
+            '[result, {"type": "text", "text": "Be brief."}]},',
+            '[result]}, {"role": "assistant", "content": "Be brief."}, question,',
+            "Keep it in a `user` message",
+        ),
         (REPAIR, ', {"type": "text", "text": "Be brief."}', "", "The user's words are gone"),
         (REPAIR, '{"role": "tool", "tool_call_id": "call_1", "content": "snow"},', "", "call_1"),
         (
@@ -39,7 +45,7 @@ def test_another_right_answer_passes(exercise, old, new):
             TRIM,
             'all(b["type"] != "tool_result" for b in blocks)',
             "not blocks",
-            "where 6 would fit",
+            "would fit",
         ),
         (
             TRIM,
@@ -52,3 +58,14 @@ def test_another_right_answer_passes(exercise, old, new):
 )
 def test_a_wrong_answer_is_named(exercise, old, new, naming):
     assert_rejected(altered(exercise, old, new), naming)
+
+
+def test_a_history_that_fits_is_not_halved():
+    source = """
+        def trim(messages, limit):
+            tail = messages[len(messages) - limit :]
+            while tail and (tail[0]["role"] != "user" or isinstance(tail[0]["content"], list)):
+                tail = tail[1:]
+            return tail
+    """
+    assert_rejected(verdict(TRIM, source), "Failed: a history that already fits")

@@ -15,6 +15,7 @@ EXTRACT = course.exercise("08_extract")
             '"type": "any", "disable_parallel_tool_use": True',
             '"disable_parallel_tool_use": True, "type": "any"',
         ),
+        (EXTRACT, "return rows", "return __import__('pandas').DataFrame(rows)"),
         (EXTRACT, "message.parsed.model_dump()", "__import__('json').loads(message.content)"),
     ],
 )
@@ -29,6 +30,9 @@ def test_another_right_answer_passes(exercise, old, new):
         (CHOICES, '"function": {"name": "search_docs"}', '"name": "search_docs"', "nested"),
         (CHOICES, '"none"', '{"type": "none"}', "how Messages spells it"),
         (CHOICES, ', "disable_parallel_tool_use": True', "", "at least one call"),
+        (EXTRACT, '"product"]', '"product", "other"]', "'other' passes as a `topic`"),
+        (EXTRACT, "continue", "break", "one request for each ticket"),
+        (EXTRACT, ".parsed.model_dump()", ".parsed", "Make each row a dict"),
         (EXTRACT, "str | None", "str", "invent a name"),
         (EXTRACT, 'Literal["billing", "delivery", "product"]', "str", "List the three values"),
         (EXTRACT, "if not message.refusal", "if True", "on a refusal"),

@@ -15,6 +15,13 @@ FOLD = course.exercise("09_fold")
             '{"A": True, "B": False, "C": False, "D": True, "E": False}',
             '{key: key in "AD" for key in "EDCBA"}',
         ),
+        (
+            FOLD,
+            'stop_reason != "tool_use"',
+            'not any(e.delta.stop_reason == "tool_use" '
+            'for e in events if e.type == "message_delta")',
+        ),
+        (FOLD, "for event in events", "for event in iter(lambda: next(events, None), None)"),
         (FOLD, 'event.delta.type == "input_json_delta"', "event.index in calls"),
     ],
 )
@@ -31,6 +38,7 @@ def test_another_right_answer_passes(exercise, old, new):
         (ENDINGS, '"D": True', '"D": False', "normal ending"),
         (FOLD, 'stop_reason != "tool_use"', "False", "max_tokens"),
         (FOLD, 'stop_reason != "tool_use"', 'stop_reason == "max_tokens"', "No stop reason came"),
+        (FOLD, '!= "tool_use":', 'in (None, "max_tokens"):', "It ended with `refusal`"),
         (FOLD, ' or "{}"', "", "streams no JSON"),
         (FOLD, 'json.loads(c["input"] or "{}")', 'c["input"]', "still text"),
     ],

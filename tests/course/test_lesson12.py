@@ -1,5 +1,5 @@
 import pytest
-from lesson_checks import altered, assert_rejected
+from lesson_checks import altered, assert_rejected, verdict
 
 from toolkit import course
 
@@ -46,6 +46,10 @@ def test_a_miscount_is_named(old, new, naming):
         "Format: ORD-NNNN",
         "For order 5521, send ORD-5521.",
         "The prefix 'ORD', a hyphen, and then four digits.",
+        "ORD-dddd",
+        r"It matches ORD-\d{4}.",
+        "'ORD-' and a 4-digit number. Customers leave out the ORD- prefix, so add it.",
+        "ORD- and four digits, never five digits. Do not omit ORD-.",
         "ORD-####",
     ],
 )
@@ -60,8 +64,43 @@ def test_other_descriptions_pass(description):
         ("ord- and the number.", "in capitals"),
         ("It starts with ORD-.", "what follows"),
         ("An id such as ORD-1004.", "one of the test questions"),
-        ("ORD- and four digits. " * 20, "300 characters"),
+        ("ORD- and five digits.", "gives it 5"),
+        ("An id such as ORD-12345.", "gives it 5"),
+        ("Four digits, without the ORD- prefix.", "leave `ORD-` out"),
+        ("ORD and four digits, as in ORD7352.", "starts with `ORD-`"),
     ],
 )
 def test_a_description_that_lacks_something_is_named(description, naming):
     assert_rejected(WORDING.check(description), naming)
+
+
+BY_ROW = """
+    import pandas as pd
+
+    def changes(results, before, after):
+        old, new = {}, {}
+        for row in results.itertuples():
+            if pd.isna(row.right):
+                continue
+            if row.variant == before:
+                old[row.question] = row.right
+            elif row.variant == after:
+                new[row.question] = row.right
+        both = [(old[question], new[question]) for question in old if question in new]
+        return both.count((False, True)), both.count((True, False))
+"""
+
+
+def test_counting_row_by_row_passes():
+    assert verdict(COUNTING, BY_ROW).status == "passed"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "naming"),
+    [
+        ("elif row.variant == after:", "else:", "only the two variants"),
+        ("results.itertuples()", "results.dropna().itertuples()", "`dropna()` on the whole table"),
+    ],
+)
+def test_a_slip_row_by_row_is_named(old, new, naming):
+    assert_rejected(verdict(COUNTING, BY_ROW.replace(old, new)), naming)

@@ -31,9 +31,7 @@ _NOTES: TypeAdapter[dict[str, Outcome]] = TypeAdapter(
 
 
 def own_copy() -> Path:
-    """The copy of the course that the working directory is in, or else that directory."""
-    copy = folder.find_data().parent
-    return copy if Path.cwd().is_relative_to(copy) else Path.cwd()
+    return folder.current() or Path.cwd()
 
 
 def note(
@@ -68,7 +66,7 @@ def _read(path: Path) -> dict[str, Outcome]:
         raise ValueError("not a plain file")
     flags = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)  # Windows has neither
     with os.fdopen(os.open(path, os.O_RDONLY | flags), "rb") as file:
-        return _NOTES.validate_json(file.read(_MOST_BYTES) or b"")
+        return _NOTES.validate_json(file.read(_MOST_BYTES))
 
 
 def table(folders: Iterable[Path]) -> str:

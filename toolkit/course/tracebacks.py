@@ -45,7 +45,5 @@ def _next_step(error: BaseException) -> str:
     if isinstance(error, ToolkitError):  # Its message has the next step.
         return _FULL
     if isinstance(error, NameError):
-        return (
-            "Misspelt? If not, a cell has not run: choose Run > Run All Above Selected Cell."
-        )
+        return "Misspelt? If not, a cell has not run: choose Run > Run All Above Selected Cell."
     return f"Fix that line, or undo your change above and run from there. {_FULL}"
