@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -21,7 +22,7 @@ def sit_down(tmp_path, monkeypatch):
     def as_learner(name):
         copy = tmp_path / "homes" / name / "course"
         (copy / "notebooks").mkdir(parents=True)
-        (copy / "notebooks" / "00_start_here.ipynb").touch()
+        shutil.copytree(course.DATA, copy / "data", ignore=shutil.ignore_patterns("recordings"))
         monkeypatch.chdir(copy / "notebooks")
         return copy
 

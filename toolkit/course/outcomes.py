@@ -31,7 +31,8 @@ _NOTES: TypeAdapter[dict[str, Outcome]] = TypeAdapter(
 
 
 def own_copy() -> Path:
-    return folder.current() or Path.cwd()
+    copy = folder.find_data().parent
+    return copy if Path.cwd().is_relative_to(copy) else Path.cwd()
 
 
 def note(
