@@ -2,11 +2,8 @@
 
 import inspect
 import math
-import traceback
-from collections.abc import Iterator
+from collections.abc import Callable
 from dataclasses import replace
-from io import BytesIO
-from pathlib import Path
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
@@ -19,15 +16,12 @@ from toolkit.registry import Registry, Tool
 from toolkit.transcript import Transcript
 
 if TYPE_CHECKING:
-    from toolkit.guards.approvals import Ledger
+    from toolkit.guards.approvals import Ticket
     from toolkit.guards.background import Task
 
-_PACKAGE = str(Path(__file__).parent)
 _CHECK_FIRST = "Check before repeating it, or tell the user."
-# What Python says when an object is used away from the thread or event loop that made it.
-_WRONG_PLACE = ("different loop", "different event loop", "loop is closed", "that same thread")
 # Calls that could not be stopped. Process-wide, as a cell that is run again makes a new registry.
-_still_running: dict[tuple[str, str], "Task"] = {}
+_unstopped: dict[tuple[str, str], list["Task"]] = {}
 
 
 def run_calls(chat: Transcript, tools: Registry) -> Transcript:
@@ -35,24 +29,19 @@ def run_calls(chat: Transcript, tools: Registry) -> Transcript:
 
     Calls of `concurrent` tools overlap. Any other waits for those before it, and runs alone.
     """
-    ledger = chat.ledger()
-    if ledger:
-        ledger.open()
+    tickets = chat.tickets(to_run=True)
     began = perf_counter()
-    jobs = [Job(call, tools, began, ledger, number) for number, call in enumerate(chat.open_calls)]
+    jobs = [Job(call, tools, tickets.get(n), began) for n, call in enumerate(chat.open_calls)]
     overlapping: list[Job] = []
     try:
         for job in jobs:
-            if not job.concurrent:
+            if job.tool and job.tool.concurrent:
+                overlapping.append(job)
+            else:
                 _wait_for(overlapping)
-            job.start(chat.pause.denial(job.call.id) if chat.pause else "")
-            overlapping.append(job)
-            if not job.concurrent:
-                _wait_for(overlapping)
+            job.start()
         _wait_for(overlapping)
     except BaseException as error:
-        for job in jobs:
-            job.interrupt()
         keep_transcript(error, _with_results(chat, jobs))
         raise
     return _with_results(chat, jobs)
@@ -60,49 +49,47 @@ def run_calls(chat: Transcript, tools: Registry) -> Transcript:
 
 def _wait_for(jobs: list["Job"]) -> None:
     for job in sorted(jobs, key=lambda job: job.deadline):
-        job.wait()
+        job.stop_at_deadline()
     for job in jobs:
         job.collect()
     jobs.clear()
 
 
 def _with_results(chat: Transcript, jobs: list["Job"]) -> Transcript:
-    results = [job.result for job in jobs if job.result]
-    return chat.with_results(results, [job.note for job in jobs if job.note])
+    answers = [job.result or job.interrupt() for job in jobs]
+    notes = [job.note for job in jobs if job.note]
+    for note in notes:
+        print(note)
+    return chat.with_results(answers, notes)
 
 
 class Job:
-    """One call, from its arguments to its result."""
+    """One call, from its arguments to its result. It has a ticket if its batch was paused."""
 
-    def __init__(
-        self, call: Call, tools: Registry, began: float, ledger: "Ledger | None", number: int
-    ) -> None:
+    def __init__(self, call: Call, tools: Registry, ticket: "Ticket | None", began: float) -> None:
         self.call = call
+        self.tool = tools.find(call.name) if call.name in tools else None
         self.result: Result | None = None
-        self.note = ""
+        self.note = ""  # for the person, not for the model
         self.deadline = math.inf
-        self.concurrent = call.name in tools and tools.find(call.name).concurrent
         self._tools = tools
+        self._ticket = ticket
         self._batch_began = began
-        self._ledger = ledger
-        self._number = number
-        self._claimed = False
-        self._task: Task | None = None
         self._trace = Trace()
-        self._ended: float | None = None
+        self._thread: Task | None = None  # if the call is concurrent
+        self._tasks: list[Task] = []  # that thread, and any coroutine
 
-    def start(self, denial: str) -> None:
-        """Run a plain function here, to its end. Start any other call in the background."""
+    def start(self) -> None:
+        """Run the call here, to its end, or start it on a thread if it is concurrent."""
         try:
-            if self._reuse_earlier_run(denied=bool(denial)):
-                return
-            if denial:
-                raise ToolError(denial)
-            if self.call.hosted:
-                if self._claim():
-                    self._finish(APPROVED)
-                return
-            self._run(self._tools.find(self.call.name))
+            if self._ticket and self._ticket.used:
+                self._report_earlier_run(self._ticket)
+            elif self._ticket and self._ticket.refusal:
+                raise ToolError(self._ticket.refusal)
+            elif not self.call.hosted:
+                self._run(self._tools.find(self.call.name))
+            elif self._claim():
+                self._finish(APPROVED)
         except (KeyboardInterrupt, TimedOut):
             raise
         except BaseException as error:
@@ -110,179 +97,123 @@ class Job:
 
     def _run(self, tool: Tool) -> None:
         invoke = tool.bind(self.call.arguments)
-        if tool.approval and not self._ledger:
+        if tool.approval and not self._ticket:
             raise ToolError("This call needs approval and has none, so it did not run.")
-        if _still_running and (earlier := _still_running.get(self._key())) and earlier.running:
+        if _unstopped and any(task.running for task in _unstopped.get(self._key(), ())):
             raise ToolError("The same call is still running, so it was not started again.")
         if not self._claim():
             return
         self._trace = Trace(perf_counter() - self._batch_began, timeout=tool.timeout)
         self.deadline = perf_counter() + (tool.timeout or math.inf)
-        if self.concurrent or inspect.iscoroutinefunction(invoke):
-            from toolkit.guards.background import Task
-
-            self._task = Task()
-            if inspect.iscoroutinefunction(invoke):
-                self._task.start_async(invoke)
-            else:
-                self._task.start(lambda: _complete(invoke()))
-            self._task.outcome.add_done_callback(self._note_end)
+        if tool.concurrent:
+            self._thread = self._new_task().start(lambda: self._work(invoke))
             return
         limit = TimeLimit(tool.timeout)
         try:
-            self._succeed(limit.run(lambda: _complete(invoke())))
+            self._finish(*limit.run(lambda: self._work(invoke)))
         except TimedOut:
             if not limit.expired:
                 raise
             self._time_out()
 
-    def wait(self) -> None:
-        if self._task:
-            self._task.wait(self.deadline)
-            if not self._task.outcome.done():
-                self._task.stop()
+    def _work(self, invoke: Callable[[], Any]) -> tuple[str, tuple[Image, ...]]:
+        try:
+            value = invoke()
+            if inspect.isawaitable(value):
+                value = self._new_task().start_async(value).result()
+            if type(value) is str:
+                return value, ()
+            from toolkit.formats.results import encode
+
+            return encode(value, self.call.name)
+        finally:
+            seconds = perf_counter() - self._batch_began - (self._trace.started or 0)
+            self._trace = replace(self._trace, seconds=seconds)
+
+    def _new_task(self) -> "Task":
+        from toolkit.guards.background import Task
+
+        self._tasks.append(Task())
+        return self._tasks[-1]
+
+    def stop_at_deadline(self) -> None:
+        if self._thread and not self._thread.wait(self.deadline):
+            self._stop()
 
     def collect(self) -> None:
-        """Take the outcome of a call in the background, once `wait` is over."""
-        if not self._task or self.result:
+        """Take the outcome of a concurrent call."""
+        if self.result or not self._thread:
             return
-        self._task.wait(self.deadline + GRACE_SECONDS)
-        outcome = self._task.outcome
-        if outcome.done() and not outcome.exception():
-            self._succeed(outcome.result())
-        elif self._task.stopped:
+        finished = self._thread.wait(self.deadline + GRACE_SECONDS)
+        if finished and not self._thread.outcome.exception():
+            self._finish(*self._thread.outcome.result())
+        elif self._thread.stopped:
             self._time_out()
-        elif isinstance(error := outcome.exception(), KeyboardInterrupt):
+        elif isinstance(error := self._thread.outcome.exception(), KeyboardInterrupt):
             raise error
         elif error:
             self._fail(error)
 
-    def interrupt(self) -> None:
-        if self._task and self._task.outcome.done():
-            if not isinstance(self._task.outcome.exception(), KeyboardInterrupt):
-                self.collect()
-        elif self._task:
-            self._task.stop()
-            _still_running[self._key()] = self._task
-        if self.result or self._reuse_earlier_run(denied=False):
-            return
+    def interrupt(self) -> Result:
+        """The result of a call that the run stopped before or during."""
+        outcome = self._thread.outcome if self._thread else None
+        if outcome and outcome.done() and not isinstance(outcome.exception(), KeyboardInterrupt):
+            self.collect()
+        elif self._trace.started is None and self._ticket and self._ticket.used:
+            self._report_earlier_run(self._ticket)
+        if self.result:
+            return self.result
         if self._trace.started is None:
-            self._finish("The run was interrupted before this call ran.", failed=True)
-        else:
-            cause = f"The run was interrupted while {self.call.name} was running"
-            self._finish(f"{cause}, so its outcome is unknown. {_CHECK_FIRST}", failed=True)
+            return self._finish("The run was interrupted before this call ran.", failed=True)
+        self._stop()
+        cause = f"The run was interrupted while {self.call.name} was running"
+        return self._finish(f"{cause}, so its outcome is unknown. {_CHECK_FIRST}", failed=True)
 
-    def _claim(self) -> bool:
-        """Under an approval, take this call's one run, unless someone else just has."""
-        if not self._ledger:
-            return True
-        if not self._ledger.covers(self._number):
-            raise ToolError(
-                "This approval was already used, for other calls, so this call did not run. "
-                "Make it again to ask for a new approval."
-            )
-        self._claimed = self._ledger.claim(self._number)
-        return self._claimed or not self._reuse_earlier_run(denied=False)
-
-    def _reuse_earlier_run(self, denied: bool) -> bool:
-        if not self._ledger or self._claimed:
-            return False
-        if not (run := self._ledger.earlier_run(self._number, self.call.id)):
-            return False
-        if denied:
-            self.result = run.report(self.call.id, "before the user denied it")
-        elif self.call.hosted or (run.result and run.function != self._function()):
-            message = "This call already ran under this approval, with another registry's tool"
-            self.result = Result.error(self.call.id, f"{message}. It was not run again.")
-        else:
-            self.result = run.result or run.report(self.call.id, "earlier")
-        self.note = f"{self.call.name} already ran under this approval, and was not run again."
-        print(self.note)
-        return True
-
-    def _function(self) -> str:
-        return self._tools.find(self.call.name).fingerprint if self.call.name in self._tools else ""
+    def _stop(self) -> None:
+        for task in self._tasks:
+            task.stop()
+            _unstopped[self._key()] = self._tasks
 
     def _key(self) -> tuple[str, str]:
         return self._tools.find(self.call.name).author, canonical(self.call.arguments)
 
-    def _note_end(self, _: object) -> None:
-        self._ended = perf_counter()
+    def _claim(self) -> bool:
+        """Take the call's one run under its approval, unless another process just has."""
+        if self._ticket and not self._ticket.claim(self.tool.fingerprint if self.tool else ""):
+            self._report_earlier_run(self._ticket)
+        return self.result is None
 
-    def _succeed(self, value: Any) -> None:
-        if type(value) is str:
-            self._finish(value)
-            return
-        from toolkit.formats.results import encode
+    def _report_earlier_run(self, ticket: "Ticket") -> None:
+        self.result = ticket.earlier_result(self.tool.fingerprint if self.tool else "")
+        self.note = f"{self.call.name} already ran under this approval, and was not run again."
 
-        try:
-            limit = TimeLimit(self._trace.timeout)  # the value may hold a generator
-            text, images = limit.run(lambda: encode(value))
-        except TimedOut:
-            if not limit.expired:
-                raise
-            self._time_out()
-        except Exception as error:
-            fault = f"{self.call.name} ran, but its result cannot be sent as JSON"
-            self._fail(error, fault, "Do not repeat the call; tell the user.")
-        else:
-            self._finish(text, images=images)
+    def _fail(self, error: BaseException) -> None:
+        from toolkit.formats.faults import describe_failure
 
-    def _fail(self, error: BaseException, fault: str = "", advice: str = "") -> None:
-        fault = fault or f"{self.call.name} failed"
-        advice = advice or "Try other arguments or another tool, or tell the user."
-        if isinstance(error, ToolError):
-            self._finish(str(error) or f"{fault}. {advice}", failed=True)
-            return
-        report = traceback.TracebackException.from_exception(error)
-        while len(report.stack) > 1 and report.stack[0].filename.startswith(_PACKAGE):
-            del report.stack[0]
-        self._trace = replace(self._trace, traceback=sendable("".join(report.format())))
-        if self._task and any(sign in str(report) for sign in _WRONG_PLACE):
-            advice = "Do not retry; tell the user."
-            self.note = (
-                f"{self.call.name} is async or concurrent, so it cannot use a client or "
-                "connection that a cell made. Make that inside the tool."
-            )
-            print(self.note)
-        cause = f"{type(error).__name__}: {str(report).rstrip('.')}"
-        self._finish(f"{fault}: {cause}. {advice}", failed=True)
+        text, traceback, self.note = describe_failure(error, self.call.name, bool(self._tasks))
+        self._trace = replace(self._trace, traceback=sendable(traceback))
+        self._finish(text, failed=True)
 
     def _time_out(self) -> None:
-        self._trace = replace(self._trace, timed_out=True)
         state = "was stopped. What it had done by then stands"
-        if self._task and self._task.running:
-            _still_running[self._key()] = self._task
+        if not all(task.wait(self.deadline + GRACE_SECONDS) for task in self._tasks):
+            _unstopped[self._key()] = self._tasks
             state = "may still be running. Do not assume that it failed"
-        late = f"{self.call.name} timed out after {self._trace.timeout:g} s"
+        seconds = self._trace.timeout or 0
+        self._trace = replace(self._trace, timed_out=True, seconds=self._trace.seconds or seconds)
+        late = f"{self.call.name} timed out after {seconds:g} s"
         self._finish(f"{late} and {state}. {_CHECK_FIRST}", failed=True)
 
-    def _finish(self, text: str, failed: bool = False, images: tuple[Image, ...] = ()) -> None:
-        trace = self._trace
-        if trace.started is not None:
-            ended = (self._ended or perf_counter()) - self._batch_began
-            trace = replace(trace, seconds=ended - trace.started)
+    def _finish(self, text: str, images: tuple[Image, ...] = (), failed: bool = False) -> Result:
         # Keys go first: a cut through the middle of one would leave its first half.
         text = sendable(ERROR_PREFIX + text if failed else text)
         if len(text) > self._tools.max_result_chars:
-            trace = replace(trace, cut_from=len(text))
+            self._trace = replace(self._trace, cut_from=len(text))
             text = _cut(text, self._tools.max_result_chars)
-        self.result = Result(self.call.id, text, failed, trace, images)
-        if self._ledger and self._claimed:
-            self._ledger.finish(self._number, self._function(), self.result)
-
-
-def _complete(value: Any) -> Any:
-    """A coroutine or a generator has not done its work yet."""
-    if inspect.isawaitable(value):
-        from toolkit.guards import background
-
-        value = background.run(value)
-    if isinstance(value, Iterator) and not isinstance(value, BytesIO):
-        from toolkit.formats.results import read_all
-
-        value = read_all(value)
-    return value
+        self.result = Result(self.call.id, text, failed, self._trace, images)
+        if self._ticket:
+            self._ticket.note_result(self.result)
+        return self.result
 
 
 def _cut(text: str, limit: int) -> str:

@@ -63,7 +63,7 @@ class Arguments:
         raise NotImplementedError
 
     def _invalid(self, *faults: Any) -> ToolError:
-        from toolkit.formats.arguments import invalid_arguments
+        from toolkit.formats.faults import invalid_arguments
 
         return invalid_arguments(self.name, self.schema, faults)
 
@@ -83,9 +83,7 @@ class HandWritten(Arguments):
             self.schema = self.schema | {"additionalProperties": False}
 
     def bind(self, arguments: Json, text: str) -> Callable[[], Any]:
-        from toolkit.formats.arguments import with_integers
-
-        return partial(self._fn, **with_integers(arguments, [self.schema], self.schema))
+        return partial(self._fn, **schemas.with_integers(arguments, [self.schema], self.schema))
 
 
 class Signature(Arguments):
@@ -134,7 +132,7 @@ class Signature(Arguments):
         except ValidationError as error:
             raise self._invalid(*error.errors()) from None
         if _LONG_NUMBER.search(text):
-            from toolkit.formats.arguments import rounded_decimals
+            from toolkit.formats.faults import rounded_decimals
 
             if rounded := rounded_decimals(text, values.model_dump(warnings=False)):
                 raise self._invalid(f"{rounded[0]} has too many digits; give it as a string")

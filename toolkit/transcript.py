@@ -16,7 +16,7 @@ from toolkit.guards.keys import redact_bytes, sendable
 if TYPE_CHECKING:
     import pandas
 
-    from toolkit.guards.approvals import Ledger
+    from toolkit.guards.approvals import Ticket
 
 _RESUME = "Go on with run(model, tools, chat)."
 _NO_ANSWER = {
@@ -300,13 +300,13 @@ class Transcript:
             added[0] = history.annotated(added[0], notes=tuple(notes))
         return replace(self, entries=(*entries, *added), pause=None)
 
-    def ledger(self) -> "Ledger | None":
-        """What has already run under this pause, on this machine."""
+    def tickets(self, to_run: bool = False) -> dict[int, "Ticket"]:
+        """Under a pause, each open call's right to run once, by its number."""
         if not self.pause:
-            return None
-        from toolkit.guards.approvals import Ledger
+            return {}
+        from toolkit.guards import approvals
 
-        return Ledger(self.pause, self.open_calls)
+        return approvals.tickets(self.pause, self.open_calls, to_run)
 
     def settled(self, why: str = "") -> Self:
         """A history that can be sent: no open calls, and no reasoning that leads nowhere."""
@@ -320,14 +320,12 @@ class Transcript:
         elif chat.status == "refused":
             why = "your reply ended in a refusal"
         not_run = f"This call was not run: {why}. Make it again if it is still needed."
-        ledger = chat.ledger()
-        results = []
-        for number, call in enumerate(calls):
-            if ledger and (run := ledger.earlier_run(number, call.id)):
-                results.append(run.report(call.id, "under an earlier approval"))
-            else:
-                denial = chat.pause.denial(call.id) if chat.pause else ""
-                results.append(Result.error(call.id, denial or not_run))
+        results = [Result.error(call.id, not_run) for call in calls]
+        for number, ticket in chat.tickets().items():
+            if ticket.used:
+                results[number] = ticket.earlier_result()
+            elif ticket.refusal:
+                results[number] = Result.error(calls[number].id, ticket.refusal)
         return chat.with_results(results)
 
     def __repr__(self) -> str:

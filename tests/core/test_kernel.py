@@ -63,9 +63,42 @@ def test_an_interrupt_in_a_real_kernel_loses_nothing(kernel, api):
     assert resumed == "Done. ['count'] 4 True\n"
 
 
+def test_a_cells_connection_works_and_a_timeout_stops_a_call(kernel):
+    cell = """
+import re, sqlite3, time
+from toolkit import Model, Registry, run, sim
+database = sqlite3.connect(":memory:")
+def query(): return database.execute("select 4").fetchone()[0]
+def sleep(): time.sleep(600)
+def match(): re.match(r"(a+)+$", "a" * 64 + "b")
+script = [[sim.call("sleep"), sim.call("match"), sim.call("query")], "Done."]
+chat = run(Model("anthropic", script=script), Registry([query, sleep, match], timeout=1), "Go.")
+print(["was stopped" in result.content for result in chat.results], chat.results[2].content)
+"""
+    assert printed(kernel[1], cell) == "[True, True, False] 4\n"
+
+
+def test_an_approval_is_not_used_again_after_a_restart(kernel, tmp_path):
+    manager, client = kernel
+    set_up = f"""
+from toolkit import Model, Registry, Transcript, run, sim
+tools, path = Registry(), {str(tmp_path / "paused.json")!r}
+@tools.add(approval=True)
+def pay(): print("paying")
+model = Model("anthropic", script=[sim.call("pay"), "Done."])
+"""
+    approve = "chat = run(model, tools, Transcript.load(path).approve())"
+    printed(client, set_up + "run(model, tools, 'Go.').save(path)")
+    assert printed(client, approve) == "paying\n"
+    manager.restart_kernel(now=True)
+    client.wait_for_ready(120)
+    assert printed(client, set_up + approve).startswith("pay already ran")
+
+
 def test_a_kernel_with_a_hung_tool_exits_when_asked(kernel):
     manager, client = kernel
-    hung = "run(Model('anthropic', script=script), Registry([count, hang], timeout=1), 'Go.')"
-    assert "Done." in printed(client, f"{SET_UP}print({hung}.answer)")
+    hung = "run(Model('anthropic', script=script), tools, 'Go.')"
+    tools = "tools = Registry([count, hang], timeout=1, concurrent=True)\n"
+    assert "Done." in printed(client, f"{SET_UP}{tools}print({hung}.answer)")
     client.shutdown()
     assert manager.provisioner.process.wait(60) == 0

@@ -1,11 +1,13 @@
 """What compatible servers, and the services on a bad day, really send."""
 
+import itertools
 import json
 
+import anthropic
 import httpx2
 import openai
 import pytest
-from helpers import client_for, completion, serving
+from helpers import client_for, completion, every_api, serving
 
 from toolkit import Model, Registry, ToolkitError, run
 
@@ -197,3 +199,139 @@ def test_a_stream_that_ends_inside_the_arguments():
     assert (chat.status, chat.calls[0].arguments) == ("cut_off", delta["partial_json"])
     with pytest.raises(json.JSONDecodeError):
         json.loads(chat.calls[0].arguments)
+
+
+def results_of(*pieces):
+    chat, _ = talk(chunks(*({"tool_calls": [p]} for p in pieces)), chunks({"content": "Done."}))
+    return [(c.name, r.content) for c, r in zip(chat.calls, chat.results, strict=True)]
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [call("", "ec", id="1", index=0), call(A, "ho", index=0)],
+        [call("", "ec", id="1"), call("", "ho", id="1"), call(A, None)],
+        [call(A[:4], "ec", id="1", index=0), call(A[4:], "ho", index=0)],
+        [call("", "ec", id="1", index=0), call(A, "echo", index=0)],
+        [call(A, id="1", index=0), call(A, id="1", index=1)],
+        [call(A, id="1", index=0), call(A, id="1")],
+        [call(A, id="1", index=0), call(A.replace(" ", ""), id="1", index=0)],
+        [call(A, id="1", index=0), call(A, None, id="1", index=0)],
+        [call(A, id="1", index=0), call(A[:4], id="1", index=1), call(A[4:], None, index=1)],
+    ],
+)
+def test_one_call_in_pieces_or_sent_again_is_one_call(pieces):
+    assert results_of(*pieces) == [("echo", "a")]
+
+
+def test_a_call_that_is_streamed_again_runs_once_on_the_other_formats():
+    blocks = [{"type": "content_block_start", "index": n, "content_block": USE} for n in (0, 1)]
+    stop = {"type": "message_delta", "delta": {"stop_reason": "tool_use"}}
+    assert len(talk([*blocks, stop], [stop], api="anthropic")[0].results) == 1
+    item = {"type": "function_call", "call_id": "c1", "name": "echo", "arguments": A}
+    done = [{"type": "response.completed", "response": {"output": o}} for o in ([item] * 2, [])]
+    assert len(talk(done[:1], done[1:], api="openai-responses")[0].results) == 1
+
+
+def test_the_pieces_of_a_reasoning_detail_are_joined():
+    pieces = [{"text": "Hm,"}, {"text": " so."}, {"signature": "s"}]
+    detail = {"type": "reasoning.text", "index": 0}
+    chat, _ = talk(chunks(*({"reasoning_details": [detail | p], "content": "."} for p in pieces)))
+    assert chat.messages[1]["reasoning_details"] == [detail | {"text": "Hm, so.", "signature": "s"}]
+
+
+OPENINGS = {
+    "openai-chat": chunks({"content": "It is"})[:2],
+    "openai-responses": [
+        {"type": "response.output_item.added", "item": {"type": "message", "role": "assistant"}},
+        {"type": "response.output_text.delta", "delta": "It is"},
+    ],
+    "anthropic": [{"type": "content_block_start", "content_block": TEXT | {"text": "It is"}}],
+}
+
+
+def streaming(api, rest, kind="text/event-stream", **options):
+    def body():
+        for event in OPENINGS[api]:
+            yield f"event: {event.get('type', 'message')}\ndata: {json.dumps(event)}\n\n".encode()
+        yield from rest()
+
+    response = httpx2.Response(200, content=body(), headers={"content-type": kind})
+    model = Model(api, client=client_for(api, serving(response)), stream=True, **options)
+    return run(model, TOOLS, "Go.")
+
+
+@every_api
+def test_a_connection_that_breaks_mid_stream_keeps_what_came(api):
+    def rest():
+        raise httpx2.ReadError("reset")
+
+    chat = streaming(api, rest)
+    assert (chat.status, chat.turns[-1].text) == ("cut_off", "It is")
+
+
+@every_api
+@pytest.mark.parametrize("data", [b"{oops", '{"a": "é"}'.encode("latin-1")])
+def test_an_event_that_is_not_json_is_named(api, data):
+    with pytest.raises(ToolkitError, match="event.*not JSON") as caught:
+        streaming(api, lambda: [b"event: message_delta\ndata: %b\n\n" % data])
+    assert "It is" in str(caught.value.transcript.exchanges[-1].reply)
+
+
+@every_api
+def test_pings_do_not_put_off_the_timeout(api):
+    ping = b'event: ping\ndata: {"type": "ping"}\n\n' if api == "anthropic" else b": ping\n\n"
+    with pytest.raises((openai.APITimeoutError, anthropic.APITimeoutError)):
+        streaming(api, lambda: itertools.repeat(ping), timeout=0.2)
+
+
+def test_a_stream_with_bedrocks_content_type_is_not_read_whole_first():
+    order = []
+
+    def rest():
+        order.append("end")
+        return []
+
+    kind = "application/vnd.amazon.eventstream"
+    streaming("openai-chat", rest, kind, on_fragment=lambda fragment: order.append(fragment.text))
+    assert order == ["It is", "end"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_an_unknown_finish_reason_runs_nothing(stream):
+    said = {"tool_calls": [call(id="c1")]}
+    chat, _ = talk(
+        chunks(said, finish="new_reason") if stream else completion("new_reason", **said)
+    )
+    assert (chat.status, "not run" in chat.results[0].content) == ("cut_off", True)
+    with pytest.raises(ToolkitError, match="new_reason"):
+        _ = chat.answer
+
+
+def replies(word):
+    arguments = json.dumps({"word": word}, ensure_ascii=False)
+    item = {"type": "function_call", "call_id": "c1", "name": "echo", "arguments": arguments}
+    said = {"type": "message", "role": "assistant", "content": word}
+    return {
+        "openai-chat": (completion(tool_calls=[call(arguments)]), completion(content=word)),
+        "openai-responses": ({"output": [item]}, {"output": [said]}),
+        "anthropic": (
+            message("tool_use", USE | {"input": {"word": word}}),
+            message("end_turn", TEXT | {"text": word}),
+        ),
+    }
+
+
+@every_api
+def test_no_call_runs_on_garbled_text(api):
+    latin = json.dumps(replies("Malmö")[api][0], ensure_ascii=False).encode("latin-1")
+    with pytest.raises(ToolkitError, match="not UTF-8"):
+        talk(httpx2.Response(200, content=latin), api=api)
+    chat, _ = talk(httpx2.Response(200, text=json.dumps(replies("a\ud83d")[api][0])), api=api)
+    assert (chat.status, "not run" in chat.results[0].content) == ("cut_off", True)
+
+
+@every_api
+def test_a_reply_with_a_lone_surrogate_or_a_byte_order_mark_is_read(api):
+    body = json.dumps(replies("a\ud83d")[api][1]).encode("utf-8-sig")
+    assert talk(httpx2.Response(200, content=body), api=api)[0].answer == "a\ufffd"

@@ -51,4 +51,19 @@ def picture():
     return ["A dot.", Image(data=b"\x89PNG", format="png")]
 
 
+@server.tool(name="text_echo")
+def shout(name: str) -> str:
+    return name.upper()
+
+
+@server.tool(name="n" * 70)
+def long_name() -> str:
+    return "long"
+
+
+@server.tool()
+def numbers() -> list[int]:
+    return [1, 2]
+
+
 server.run()

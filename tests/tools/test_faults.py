@@ -133,7 +133,7 @@ from toolkit import Model, Registry, run, sim
 def hang(): threading.Event().wait()
 async def hang_in_pool(): await asyncio.to_thread(hang)
 script = [[sim.call("hang"), sim.call("hang_in_pool")], "Done."]
-tools = Registry([hang, hang_in_pool], timeout=0.3)
+tools = Registry([hang, hang_in_pool], timeout=0.3, concurrent=True)
 print(run(Model("openai-chat", script=script), tools, "Go").answer)
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60)

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import psutil
 import pytest
+from helpers import APIS, play
 
 from toolkit import Model, Registry, ToolkitError, run, sim
 from toolkit.course import folder as kit
@@ -45,7 +46,15 @@ def test_the_same_loop_runs_a_servers_tool(shared, api):
 
 
 def test_a_name_that_the_apis_refuse_is_mended_and_any_argument_name_works(shared):
-    assert result(shared[0], "text_echo", name="é", self="!").content == "é!"
+    names = [tool.definition.name for tool in shared[0]]
+    mended, long = (next(n for n in names if n.startswith(s)) for s in ("text_echo_", "nnn"))
+    assert result(shared[0], mended, name="é", self="!").content == "é!"
+    assert result(shared[0], "text_echo", name="é").content == "É"
+    assert result(shared[0], long).content == "long"
+
+
+def test_structured_data_that_repeats_the_text_is_not_sent_twice(shared):
+    assert result(shared[0], "numbers").content == "1\n2"
 
 
 def test_the_server_gets_the_variables_given_and_no_key(shared):
@@ -74,7 +83,8 @@ def test_a_guarded_tool_waits_for_approval(shared):
 def test_a_hung_call_times_out_and_a_dead_server_says_so():
     tools = Registry()
     with tools.add_mcp(sys.executable, AWKWARD, timeout=2) as server:
-        assert "timed out" in result(tools, "hang").content
+        assert "timed out after 2 s and may still be running" in result(tools, "hang").content
+        assert "not started again" in result(tools, "hang").content
         assert not result(tools, "pid").is_error
         for tool in ("die", "pid"):
             assert "MCP server 'awkward' has stopped" in result(tools, tool).content
@@ -94,6 +104,21 @@ def test_running_the_cell_again_leaves_one_server_that_every_registry_reaches():
     assert not servers()
 
 
+def test_adding_a_server_again_is_all_or_nothing():
+    tools, other = Registry(), Registry()
+    with tools.add_mcp(sys.executable, AWKWARD):
+        before = tools.schemas("anthropic"), result(tools, "pid").content
+        for registry in (tools, other):
+            with pytest.raises(ToolkitError, match="no tool 'dye'"):
+                registry.add_mcp(sys.executable, AWKWARD, only=["pid", "dye"])
+        assert (tools.schemas("anthropic"), result(tools, "pid").content) == before
+        assert (len(other), len(servers())) == (0, 1)
+        tools.add_mcp(sys.executable, AWKWARD, only=["pid"], approval=True)
+        assert [(tool.definition.name, tool.approval) for tool in tools] == [("pid", True)]
+        tools.add_mcp(sys.executable, AWKWARD, only=["pid"], prefix="far_")
+        assert [(tool.definition.name, tool.approval) for tool in tools] == [("far_pid", True)]
+
+
 def test_a_clash_or_a_misspelt_name_stops_the_server():
     def pid() -> int:
         return 0
@@ -103,7 +128,7 @@ def test_a_clash_or_a_misspelt_name_stops_the_server():
         tools.add_mcp(sys.executable, AWKWARD)
     with pytest.raises(ToolkitError, match="no tool 'dye'"):
         Registry().add_mcp(sys.executable, AWKWARD, approval=["dye"])
-    assert not servers()
+    assert (len(tools), servers()) == (1, [])
     with tools.add_mcp(sys.executable, AWKWARD, prefix="far_", only="pid"):
         assert result(tools, "far_pid").content != result(tools, "pid").content
 
@@ -144,3 +169,42 @@ def test_the_server_ends_with_its_owner(ending):
         return
     for left in psutil.wait_procs([server], timeout=20)[1]:
         assert left.status() == psutil.STATUS_ZOMBIE
+
+
+TOKEN = "FAKE-CANARY-MCP-0001"
+SIGNED_IN = {"Authorization": f"Bearer {TOKEN}"}
+
+
+@pytest.fixture
+def remote():
+    command = [sys.executable, Path(__file__).with_name("http_mcp_server.py"), TOKEN]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as process:
+        yield f"http://127.0.0.1:{int(process.stdout.readline())}/mcp", process
+        process.kill()
+
+
+def test_a_server_over_http(remote, capsys):
+    tools = Registry()
+    with tools.add_mcp(remote[0], headers=SIGNED_IN) as server:
+        assert (server.name, len(server.listed)) == ("harbour", 6)
+        assert result(tools, "boats").content == 'Found 2 boats.\n{"boats":["Ada","Bo"]}'
+        assert result(tools, "token").content.startswith("[key removed]")
+        assert "odd ran, but" in result(tools, "odd").content
+        for api in APIS:
+            assert play(api, tools, sim.call("boats"), "Done.").answer == "Done."
+    notices = capsys.readouterr().out
+    assert "'typo' is left out" in notices and "'either' is left out on Messages" in notices
+    assert "tags" in [tool["name"] for tool in tools.schemas("anthropic")]
+
+
+def test_a_refused_token_and_a_server_that_goes_away(remote):
+    url, process = remote
+    tools = Registry()
+    with pytest.raises(ToolkitError, match=r"refused the token \(HTTP 401\).*headers="):
+        tools.add_mcp(url, headers={"Authorization": "Bearer wrong"})
+    with tools.add_mcp(url, headers=SIGNED_IN, only=["boats"]):
+        process.kill()
+        process.wait()
+        assert "'harbour' has stopped" in result(tools, "boats").content
+        with pytest.raises(ToolkitError, match="is running at that address"):
+            tools.add_mcp(url, headers=SIGNED_IN)

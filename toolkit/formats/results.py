@@ -7,6 +7,7 @@ import sys
 from collections import deque
 from collections.abc import Iterator, Mapping, MappingView, Set
 from decimal import Decimal
+from io import BytesIO
 from typing import Any
 
 from pydantic_core import to_jsonable_python
@@ -20,8 +21,22 @@ from toolkit.formats.values import Image
 _MOST_YIELDED_BYTES = 50_000_000
 
 
-def encode(value: Any) -> tuple[str, tuple[Image, ...]]:
+def encode(value: Any, tool: str) -> tuple[str, tuple[Image, ...]]:
     """Text as it is, pictures as pictures, and anything else as JSON."""
+    if isinstance(value, Iterator) and not isinstance(value, BytesIO):
+        value = _read_all(value)  # a generator has not done its work yet
+    try:
+        return _encode(value)
+    except ToolError:
+        raise
+    except Exception as error:
+        raise ToolError(
+            f"{tool} ran, but its result cannot be sent as JSON: {type(error).__name__}: "
+            f"{str(error).rstrip('.')}. Do not repeat the call; tell the user."
+        ) from error
+
+
+def _encode(value: Any) -> tuple[str, tuple[Image, ...]]:
     parts = value if isinstance(value, list | tuple) else [value]
     pictures = [as_picture(part) for part in parts]
     if not any(pictures):
@@ -31,7 +46,7 @@ def encode(value: Any) -> tuple[str, tuple[Image, ...]]:
     return "\n".join(texts) or "A picture.", tuple(filter(None, pictures))
 
 
-def read_all(items: Iterator[Any]) -> list[Any]:
+def _read_all(items: Iterator[Any]) -> list[Any]:
     kept, size = [], 0
     for item in items:
         size += sys.getsizeof(item)
@@ -64,7 +79,7 @@ def _jsonable(value: Any) -> Any:
     if isinstance(value, tuple) and hasattr(value, "_asdict"):
         return _jsonable(value._asdict())
     if isinstance(value, Iterator):
-        return _jsonable(read_all(value))
+        return _jsonable(_read_all(value))
     if isinstance(value, list | tuple | range | deque | MappingView):
         return [_jsonable(item) for item in value]  # type: ignore[union-attr]
     if isinstance(value, Set):

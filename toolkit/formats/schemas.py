@@ -98,3 +98,23 @@ def effective(schema: Any, root: Any) -> Json:
             flat = flatten(flat | {"allOf": branches}, root)
     kinds = [kind for kind in types_of(flat) if kind != "null"]
     return flat | {"type": kinds[0]} if len(kinds) == 1 else flat
+
+
+def with_integers(value: Any, schemas: list[Any], root: Json) -> Any:
+    """JSON Schema counts 2.0 as an integer, and Python does not."""
+    if not isinstance(value, float | list | dict):
+        return value
+    schemas = expand(schemas, root, ["allOf", "anyOf", "oneOf"])
+    if isinstance(value, float):
+        wanted = any("integer" in types_of(schema) for schema in schemas)
+        return int(value) if wanted and value.is_integer() else value
+    if isinstance(value, list):
+        inner = [one for s in schemas for one in [s.get("items"), *as_list(s.get("prefixItems"))]]
+        return [with_integers(item, inner, root) for item in value]
+    converted = {}
+    for name, item in value.items():
+        inner = [
+            as_dict(s.get("properties")).get(name, s.get("additionalProperties")) for s in schemas
+        ]
+        converted[name] = with_integers(item, inner, root)
+    return converted

@@ -1,100 +1,109 @@
-"""What has run under each approval, kept on disk so that nothing runs twice on this machine."""
+"""What has run under each approval, kept on disk so that nothing runs twice on this machine.
 
-import json
+A pause has a folder. It lists the calls of the batch, and gains a file as each starts and ends.
+"""
+
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from hashlib import sha256
 from pathlib import Path
 from shutil import rmtree
 from tempfile import mkdtemp
-from uuid import uuid4
 
 from pydantic import TypeAdapter
 
 from toolkit import settings
 from toolkit.errors import ToolkitError
 from toolkit.formats.jsontext import canonical
-from toolkit.formats.values import APPROVED, Call, Pause, Result
+from toolkit.formats.values import Call, Pause, Result
+
+_RESULT = TypeAdapter(Result)
 
 
-@dataclass(frozen=True)
-class Run:
-    """A call that was started. It has no result while it runs, or if its process was killed."""
+class Ticket:
+    """The right of one call in a paused batch to run once."""
 
-    function: str = ""
-    result: Result | None = None
+    def __init__(self, call: Call, path: Path, denial: str) -> None:
+        self.refusal = denial  # why it may not run, if it may not
+        self._call = call
+        self._started = path.with_suffix(".started")
+        self._ended = path.with_suffix(".json")
+        self._claimed = False
 
-    def report(self, call_id: str, situation: str) -> Result:
-        """Tell the model that the call already ran, and how that went."""
-        if self.result is None:
-            return Result.error(
-                call_id,
-                "This call already ran, or is running, under this approval. Its outcome is "
-                "unknown here. Check before repeating it.",
+    @property
+    def used(self) -> bool:
+        return self._started.exists()
+
+    def claim(self, function: str) -> bool:
+        """True for the one caller, in any process, that may run the call."""
+        with suppress(FileExistsError), self._started.open("x") as file:
+            file.write(function)
+            self._claimed = True
+        return self._claimed
+
+    def note_result(self, result: Result) -> None:
+        if self._claimed:
+            with suppress(OSError):  # the run has its result; a repeat is told that it is unknown
+                self._ended.write_bytes(_RESULT.dump_json(result))
+
+    def earlier_result(self, function: str | None = None) -> Result:
+        """What to send for a call that already ran. `function` is what would run it now."""
+        call_id = self._call.id
+        already = "This call already ran under an earlier approval, and was not run again."
+        try:
+            result = replace(_RESULT.validate_json(self._ended.read_bytes()), call_id=call_id)
+        except (OSError, ValueError):  # it is still running, or its process was killed
+            return Result.error(call_id, f"{already} Its outcome is unknown: check it.")
+        if self._call.hosted:
+            return Result.error(call_id, already)
+        if function is None or self.refusal:
+            text = f"{already} Its result was: {result.content}"
+            return Result.error(call_id, text) if result.is_error else replace(result, content=text)
+        if function != self._started.read_text():
+            return Result.error(call_id, f"{already} It ran another function of this name.")
+        return result
+
+
+def tickets(pause: Pause, calls: Sequence[Call], to_run: bool) -> dict[int, Ticket]:
+    """A ticket for each call, by its number. `to_run` ties the approval to these calls."""
+    home = Path(settings.read().get("TOOLKIT_STATE_DIR", "~/.tool-calling-lab")).expanduser()
+    folder = home / "approvals" / _digest(pause.token)
+    # A call is known by what it asks, not by its id, which a change of format can rename.
+    names = []
+    seen: Counter[str] = Counter()
+    for call in calls:
+        asked = _digest(f"{call.name} {canonical(call.arguments)}")
+        seen[asked] += 1
+        names.append(f"{asked}-{seen[asked]}")
+    covered = _first_use(folder, names) if to_run else names
+    issued = {}
+    for number, (call, name) in enumerate(zip(calls, names, strict=True)):
+        issued[number] = Ticket(call, folder / name, pause.denial(call.id))
+        if name not in covered and not issued[number].refusal:
+            issued[number].refusal = (
+                "This approval was already used, for other calls, so this call did not run. "
+                "Make it again to ask for a new approval."
             )
-        text = f"This call already ran, {situation}. Its result was: {self.result.content}"
-        if self.result.is_error or self.result.content == APPROVED:
-            return Result.error(call_id, text)
-        return Result(call_id, text, images=self.result.images)
+    return issued
 
 
-class Ledger:
-    """The runs of one paused batch. Calls are given by their number in `calls`."""
-
-    def __init__(self, pause: Pause, calls: Sequence[Call]) -> None:
-        home = settings.read().get("TOOLKIT_STATE_DIR", "~/.tool-calling-lab")
-        self._folder = Path(home).expanduser() / "approvals" / _digest(pause.token)
-        # By what a call asks, not by its id, which a change of format can rename.
-        self._names = []
-        seen: Counter[str] = Counter()
-        for call in calls:
-            asked = _digest(f"{call.name} {canonical(call.arguments)}")
-            seen[asked] += 1
-            self._names.append(f"{asked}-{seen[asked]}")
-
-    def open(self) -> None:
-        """Note which calls the approval is for, unless it has been used before."""
-        try:
-            self._folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            draft = Path(mkdtemp(dir=self._folder.parent))
-            (draft / "calls").write_text(" ".join(self._names))
-            with suppress(OSError):  # of two processes, the first wins
-                draft.rename(self._folder)
-            rmtree(draft, ignore_errors=True)
-            self._covered = (self._folder / "calls").read_text().split()
-        except OSError as error:
-            raise ToolkitError(
-                f"Nothing ran, because the approval cannot be noted in {self._folder.parent}: "
-                f"{error.strerror}. Set TOOLKIT_STATE_DIR to a folder that you can write to."
-            ) from None
-
-    def covers(self, number: int) -> bool:
-        return self._names[number] in self._covered
-
-    def claim(self, number: int) -> bool:
-        """True for the one caller, in any process, that may run this call."""
-        try:
-            (self._folder / f"{self._names[number]}.started").touch(exist_ok=False)
-        except FileExistsError:
-            return False
-        return True
-
-    def finish(self, number: int, function: str, result: Result) -> None:
-        draft = self._folder / uuid4().hex
-        draft.write_text(json.dumps(asdict(Run(function, result))))
-        draft.replace(self._folder / f"{self._names[number]}.json")
-
-    def earlier_run(self, number: int, call_id: str) -> Run | None:
-        if not (self._folder / f"{self._names[number]}.started").exists():
-            return None
-        try:
-            saved = (self._folder / f"{self._names[number]}.json").read_bytes()
-            run = TypeAdapter(Run).validate_json(saved)
-        except (OSError, ValueError):
-            return Run()
-        return replace(run, result=run.result and replace(run.result, call_id=call_id))
+def _first_use(folder: Path, names: list[str]) -> list[str]:
+    """The calls that the approval was first used for: these, unless it has been used before."""
+    try:
+        folder.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        draft = Path(mkdtemp(dir=folder.parent))
+        (draft / "calls").write_text(" ".join(names))
+        with suppress(OSError):  # of two processes, the first wins
+            draft.rename(folder)
+        rmtree(draft, ignore_errors=True)
+        return (folder / "calls").read_text().split()
+    except OSError as error:
+        raise ToolkitError(
+            f"Nothing ran, because the approval cannot be noted in {folder.parent}: "
+            f"{error.strerror}. Set TOOLKIT_STATE_DIR to a folder that you can write to."
+        ) from None
 
 
 def _digest(text: str) -> str:

@@ -52,23 +52,39 @@ class Task:
             ).start()
         return self
 
-    def start_async(self, work: Callable[[], Awaitable[Any]]) -> "Task":
-        asyncio.run_coroutine_threadsafe(self._await(work), _shared_loop())
+    def start_async(self, awaitable: Awaitable[Any]) -> "Task":
+        asyncio.run_coroutine_threadsafe(self._await(awaitable), _shared_loop())
         return self
 
-    def wait(self, deadline: float = math.inf) -> None:
-        """Wait until it has an outcome, or until `time.perf_counter()` reaches the deadline."""
+    def wait(self, deadline: float = math.inf) -> bool:
+        """Whether it has ended, with its children, when `time.perf_counter()` reaches this."""
         while not self.outcome.done() and (left := deadline - time.perf_counter()) > 0:
             if IN_BROWSER:
                 time.sleep(0.005)
                 continue
-            with suppress(TimeoutError):  # in slices, because Windows cannot interrupt a wait
-                self.outcome.exception(min(left, 0.2))
+            with suppress(TimeoutError):  # in slices, as only the main thread's wait can be broken
+                self.outcome.exception(min(left, 0.1))
+        if self.stopped:
+            for child in self._children:
+                child.wait(deadline)
+            return not self.running
+        return self.outcome.done()
+
+    def result(self) -> Any:
+        """Wait for what it returns. An interrupt or a time limit stops it."""
+        try:
+            self.wait()
+        except BaseException:
+            self.stop()
+            raise
+        return self.outcome.result()
 
     def stop(self) -> None:
         """Ask it to stop. Code that waits outside Python stops only when that wait is over."""
         global _loop
         with self._lock:
+            if self.stopped:
+                return
             self.stopped = True
             if self._coroutine:
                 loop = self._coroutine.get_loop()
@@ -93,13 +109,13 @@ class Task:
         else:
             self.outcome.set_result(value)
 
-    async def _await(self, work: Callable[[], Awaitable[Any]]) -> None:
+    async def _await(self, awaitable: Awaitable[Any]) -> None:
         _parent.set(self)
         self._coroutine = asyncio.current_task()
         try:
             try:
                 self._begin()
-                value = await work()
+                value = await awaitable
             finally:
                 self._end()
         except BaseException as error:  # SystemExit would otherwise stop the loop itself
@@ -119,14 +135,8 @@ class Task:
 
 
 def run(awaitable: Awaitable[Any]) -> Any:
-    """Await from plain code, even inside a kernel. An interrupt or a time limit stops it."""
-    task = Task().start_async(lambda: awaitable)
-    try:
-        task.wait()
-    except BaseException:
-        task.stop()
-        raise
-    return task.outcome.result()
+    """Await from plain code, even inside a kernel."""
+    return Task().start_async(awaitable).result()
 
 
 class _ChildThreads(ThreadPoolExecutor):

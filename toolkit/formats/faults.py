@@ -1,36 +1,43 @@
-"""The fine print of a call's arguments: exact numbers, and telling the model what is wrong."""
+"""Telling the model what went wrong with a call, in words that it can act on."""
 
 import json
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
+from pathlib import Path
+from traceback import TracebackException
 from typing import Any
 
 from toolkit.errors import ToolError
 from toolkit.formats.jsontext import Json, as_dict, as_list, dicts, dumps
-from toolkit.formats.schemas import expand, types_of
 
 _MOST_FAULTS = 8
+_PACKAGE = str(Path(__file__).parent.parent)
+# What Python says when an object is used away from the thread or event loop that made it.
+_WRONG_PLACE = ("different loop", "different event loop", "loop is closed", "that same thread")
 _EXACT_DIGITS = 15  # what a float always holds
 
 
-def with_integers(value: Any, schemas: list[Any], root: Json) -> Any:
-    """JSON Schema counts 2.0 as an integer, and Python does not."""
-    if not isinstance(value, float | list | dict):
-        return value
-    schemas = expand(schemas, root, ["allOf", "anyOf", "oneOf"])
-    if isinstance(value, float):
-        wanted = any("integer" in types_of(schema) for schema in schemas)
-        return int(value) if wanted and value.is_integer() else value
-    if isinstance(value, list):
-        inner = [one for s in schemas for one in [s.get("items"), *as_list(s.get("prefixItems"))]]
-        return [with_integers(item, inner, root) for item in value]
-    converted = {}
-    for name, item in value.items():
-        inner = [
-            as_dict(s.get("properties")).get(name, s.get("additionalProperties")) for s in schemas
-        ]
-        converted[name] = with_integers(item, inner, root)
-    return converted
+def describe_failure(error: BaseException, tool: str, in_background: bool) -> tuple[str, str, str]:
+    """What to send the model, the traceback, and any advice for the person."""
+    advice = "Try other arguments or another tool, or tell the user."
+    if isinstance(error, ToolError):
+        return str(error) or f"{tool} failed. {advice}", "", ""
+    report = TracebackException.from_exception(error)
+    report.stack[:] = [frame for frame in report.stack if not _is_plumbing(frame.filename)]
+    note = ""
+    if in_background and any(sign in str(report) for sign in _WRONG_PLACE):
+        advice = "Do not retry; tell the user."
+        note = (
+            f"{tool} is async or concurrent, so it cannot use a client or connection that a "
+            "cell made. Make that inside the tool."
+        )
+    cause = f"{type(error).__name__}: {str(report).rstrip('.')}"
+    return f"{tool} failed: {cause}. {advice}", "".join(report.format()), note
+
+
+def _is_plumbing(filename: str) -> bool:
+    parts = Path(filename).parts
+    return filename.startswith(_PACKAGE) or parts[-3:-1] == ("concurrent", "futures")
 
 
 def rounded_decimals(text: str, values: Any) -> list[str]:
