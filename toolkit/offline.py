@@ -9,8 +9,8 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from toolkit import settings
-from toolkit.recording.agents import PLACEHOLDER_KEY, Simulator, is_loopback
-from toolkit.recording.http import RoundTrip
+from toolkit.recording.agents import Simulator, is_loopback
+from toolkit.recording.http import PLACEHOLDER_KEY, RoundTrip
 from toolkit.sim.service import Answer
 
 pytest_plugins = ["toolkit.recording.outputs"]

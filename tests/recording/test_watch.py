@@ -12,7 +12,7 @@ import pytest
 from helpers import client_for, completion, every_api, serving
 from live_server import CANARY, QUESTION, stock_tools
 
-from toolkit import Model, model_name, run, sim, simulate, watch
+from toolkit import Model, ToolkitError, model_name, run, sim, simulate, watch
 from toolkit.recording import record, replay
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -169,3 +169,15 @@ def test_a_client_from_the_older_httpx_is_covered(server):
             hello(client)
     assert [e.source for chat in runs for e in chat.exchanges] == ["live", "simulated"]
     assert len(server.seen) == 1
+
+
+@every_api
+def test_a_keyless_client_that_outlives_the_block_sends_nothing(server, monkeypatch, api):
+    monkeypatch.setattr("toolkit.recording.http._PROVIDER_HOSTS", ["127.0.0.1"])
+    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY"):
+        monkeypatch.delenv(name)
+    with simulate():
+        client = anthropic.Anthropic() if api == "anthropic" else openai.OpenAI()
+    with pytest.raises(ToolkitError, match="made without a key"):
+        ask(api, client=client)
+    assert not server.seen

@@ -10,11 +10,10 @@ from toolkit.formats import wire_for
 from toolkit.formats.jsontext import as_dict, loads
 from toolkit.guards.keys import remember_headers
 from toolkit.logs import HttpExchange, conversations
-from toolkit.recording.http import SEND, Handler, RoundTrip
+from toolkit.recording.http import PLACEHOLDER_KEY, SEND, Handler, RoundTrip
 from toolkit.sim.service import Answer, Service
 from toolkit.transcript import Transcript
 
-PLACEHOLDER_KEY = "simulated"
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
 
 

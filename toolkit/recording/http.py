@@ -17,6 +17,7 @@ from toolkit.formats.values import SOURCE_HEADER, Source
 from toolkit.logs import api_at
 from toolkit.sim.service import Answer
 
+PLACEHOLDER_KEY = "simulated"
 _PROVIDER_HOSTS = [provider.host for provider in settings.PROVIDERS.values()]
 # An answer that sends the request as it is, without asking the outer handlers.
 SEND = Answer(0, {}, b"")
@@ -106,6 +107,13 @@ class RoundTrip:
                 self.answered_by = handler
                 fields = {"headers": answer.headers, "content": answer.content}
                 return self.library.Response(answer.status, request=self.request, **fields)
+        if self.request.url.host in _PROVIDER_HOSTS:
+            keys = [self.request.headers.get(name) for name in ("authorization", "x-api-key")]
+            if f"Bearer {PLACEHOLDER_KEY}" in keys or PLACEHOLDER_KEY in keys:
+                raise ToolkitError(
+                    "Nothing was sent: this client was made without a key, inside simulate() or "
+                    "replay(). Use it inside the block, or make another with your key."
+                )
         for handler in self.handlers:
             handler.admit(self)
         return None
