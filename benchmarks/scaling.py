@@ -106,8 +106,8 @@ def as_har(lines: list[dict]) -> str:
 
 def log_costs(written: Callable[[list[dict]], str], folder: Path) -> dict[str, list[float]]:
     shapes = {
-        "one conversation": [(1, 500), (1, 5000)],
-        "25 → 250 conversations": [(25, 20), (250, 20)],
+        "one conversation": [(1, 200), (1, 2000)],
+        "10 → 100 conversations": [(10, 20), (100, 20)],
     }
     table = {}
     for name, sizes in shapes.items():
@@ -140,4 +140,4 @@ if __name__ == "__main__":
         folder = Path(temporary)
         show("200 → 2,000 messages", {api: costs(api, address, folder) for api in PEERS})
         logs = {name: log_costs(written, folder) for name, written in kinds.items()}
-        show("Opening a log of 500 → 5,000 requests", logs)
+        show("Opening a log of 200 → 2,000 requests", logs)

@@ -220,7 +220,7 @@ def read_spans(spans: list[Json], name: str) -> tuple[list[HttpExchange], list[s
     """An exchange for each span of a request to a model, and notes."""
     operations = ("chat", "generate_content", "text_completion", None)
     requests = [span for span in spans if span.get("gen_ai.operation.name") in operations]
-    if not requests or not all("gen_ai.input.messages" in span for span in requests):
+    if not requests or not all(span.get("gen_ai.input.messages") for span in requests):
         raise not_understood(
             f"{name} has spans without gen_ai.input.messages. Turn on the capture of content."
         )
