@@ -156,7 +156,7 @@ def test_a_har_file(api):
 SHAPES = {
     "side by side": lambda sent, got: [{"at": 1, "request": sent, "response": got}],
     "among other events": lambda sent, got: [
-        {"type": "tool_call", "input": {"sku": "A1"}},
+        {"type": "tool_call", "input": {"sku": "A1"}, "response": {"count": 4}},
         {"event": "llm", "payload": sent, "completion": got},
     ],
     "as text": lambda sent, got: [{"request": json.dumps(sent), "response": json.dumps(got)}],

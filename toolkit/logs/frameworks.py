@@ -213,7 +213,7 @@ def _value(typed: Any) -> Any:
         return [_value(item) for item in as_list(as_dict(value).get("values"))]
     if kind == "kvlistValue":
         return _attributes(as_dict(value).get("values"))
-    return int(value) if kind == "intValue" and as_text(value).isdecimal() else value
+    return int(str(value)) if kind == "intValue" and as_text(value).isdecimal() else value
 
 
 def read_spans(spans: list[Json], name: str) -> tuple[list[HttpExchange], list[str]]:

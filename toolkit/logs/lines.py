@@ -49,13 +49,11 @@ def read_exchanges(lines: list[Any], name: str, api: str | None) -> tuple[list[H
             body = {key: value for key, value in request.items() if key not in _OUTCOME}
             unanswered[pairing] = len(exchanges)
             exchanges.append(HttpExchange(body, api=api or api_at(url)))
-        status, reply, error = _outcome(line, f"Record {number} of {name}")
-        if pairing not in unanswered and "" in unanswered:
-            pairing = ""
-        if pairing in unanswered and (reply is not None or error):
+        pairing = pairing if pairing in unanswered else ""
+        if pairing in unanswered and (outcome := _outcome(line, f"Record {number} of {name}")):
             index = unanswered.pop(pairing)
-            exchanges[index] = replace(exchanges[index], status=status, reply=reply, error=error)
-        elif _wire_of(reply):
+            exchanges[index] = replace(exchanges[index], **outcome)
+        elif _find(line, _wire_of):
             raise not_understood(
                 f"Record {number} of {name} is a reply, but which request it answers is not "
                 "clear. Log each reply whole, with its request or with the same request_id."
@@ -65,7 +63,8 @@ def read_exchanges(lines: list[Any], name: str, api: str | None) -> tuple[list[H
     return list(_with_formats(exchanges)), others
 
 
-def _outcome(line: Json, what: str) -> tuple[int | None, Any, str]:
+def _outcome(line: Json, what: str) -> Json:
+    """The status, reply and error that a line reports. Empty if it is about something else."""
     response = line.get("response", line.get("reply"))
     error = line.get("error") or None
     told = as_text(as_dict(error).get("message") or error)
@@ -82,7 +81,7 @@ def _outcome(line: Json, what: str) -> tuple[int | None, Any, str]:
             raise not_understood(f"{what} has a response that is in none of the three formats.")
     if reply is None and not told and (status or 200) >= 400:
         told = "The reply was not logged."
-    return status, reply, told
+    return {"status": status, "reply": reply, "error": told} if reply or told else {}
 
 
 def _with_formats(exchanges: list[HttpExchange]) -> Iterator[HttpExchange]:
@@ -103,9 +102,11 @@ def _with_formats(exchanges: list[HttpExchange]) -> Iterator[HttpExchange]:
     usual = {key: shown.get(key) or detect(pool) for key, pool in pooled.items()}
     for exchange in exchanges:
         api = exchange.api or (_wire_of(exchange.reply) or usual[group(exchange)]).API
-        reply = exchange.reply
+        wire, reply = wire_for(api), exchange.reply
+        if wire.HISTORY not in exchange.request:
+            raise not_understood(f"A logged {wire.TITLE} request has no {wire.HISTORY!r}.")
         if "role" in as_dict(reply) and not _wire_of(reply):  # only its message was logged
-            reply = reply_body(wire_for(api), reply)
+            reply = reply_body(wire, reply)
         yield replace(exchange, api=api, reply=reply)
 
 
