@@ -10,10 +10,9 @@ os.environ["TOOLKIT_ALLOW_LOOPBACK"] = "1"
 
 
 @pytest.fixture(autouse=True)
-def _away_from_the_checkout(tmp_path, tmp_path_factory, monkeypatch):
+def _away_from_the_checkout(tmp_path, monkeypatch):
     """No test finds the developer's `.env`, or leaves a file in the checkout."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("TOOLKIT_STATE_DIR", str(tmp_path_factory.getbasetemp() / "state"))
     monkeypatch.setattr(settings, "simulate_without_key", False)
     # These tests make their own clients, and some are about having no key.
     for name, value in offline.PLACEHOLDERS.items():

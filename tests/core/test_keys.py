@@ -133,7 +133,7 @@ def test_switching_live_off_stops_a_model_and_a_client_that_were_made_before(
         run(model, Registry(), "Hello.")
     with pytest.raises(ToolkitError, match="Nothing was sent: TOOLKIT_LIVE"):
         model.client.post(model.wire.PATH, body={}, cast_to=object)
-    assert len(server.requests) == 1
+    assert len(server.seen) == 1
 
 
 @pytest.mark.parametrize(

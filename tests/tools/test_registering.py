@@ -87,7 +87,9 @@ def test_models_that_refer_to_each_other_stay_small(count):
     for n in range(count):
         scope[f"M{n}"].model_rebuild(_types_namespace=scope)
 
-    def save(record: scope["M0"]):
+    first = scope["M0"]
+
+    def save(record: first):
         return type(record.m1).__name__
 
     size = len(json.dumps(definition(save)["input_schema"]))

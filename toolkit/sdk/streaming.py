@@ -41,7 +41,7 @@ class _Events(httpx2.SyncByteStream):
     def __init__(self, stream: Any, provider: str) -> None:
         self.error: BaseException | None = None
         self._stream = stream
-        self._provider = provider
+        self._sdk = import_module(provider)
         self._bytes = stream.response.stream
         stream.response.stream = self
         timeouts = stream.response.request.extensions.get("timeout", {})
@@ -63,10 +63,9 @@ class _Events(httpx2.SyncByteStream):
                 if event.get("type") not in ("ping", "keepalive"):
                     yield event
                     self._last_event = monotonic()
-        except httpx2.TimeoutException:
-            timeout = import_module(self._provider).APITimeoutError
-            self.error = timeout(self._stream.response.request)
-        except httpx2.TransportError:
+        except (httpx2.TimeoutException, self._sdk.APITimeoutError):
+            self.error = self._sdk.APITimeoutError(self._stream.response.request)
+        except (httpx2.TransportError, self._sdk.APIConnectionError):
             pass  # the reply has no ending, so it reads as cut off
         except ValueError as error:
             self.error = ToolkitError(
