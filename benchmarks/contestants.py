@@ -35,10 +35,11 @@ def as_async(fn: Callable) -> Callable:
     return functools.update_wrapper(tool, fn)
 
 
-def kit(api: str, url: str, tools: list) -> Ask:
+def kit(api: str, url: str, tools: list, concurrent: bool = False) -> Ask:
     from toolkit import Model, Registry, run
 
-    model, registry = Model(api, NAME, client=sdk_client(api, url)), Registry(tools)
+    model = Model(api, NAME, client=sdk_client(api, url))
+    registry = Registry(tools, concurrent=concurrent)
     return lambda: run(model, registry, "Go.", max_rounds=MOST_ROUNDS).answer
 
 

@@ -31,7 +31,8 @@ def parallel(url: str) -> None:
     for fn in (sleeps, sleeps_async):
         label, fn.__name__ = fn.__name__, "tool_0"
         for api in PEERS:
-            ask, scripts = kit(api, url, [fn]), [canned.replies_for(api, 2, n) for n in (1, 32)]
+            ask = kit(api, url, [fn], concurrent=True)
+            scripts = [canned.replies_for(api, 2, n) for n in (1, 32)]
             one, many = (median(seconds(url, s, ask) for _ in range(9)) for s in scripts)
             print(f"{label}, {api}: 1 call {one:.3f} s, 32 calls {many:.3f} s, {many / one:.2f}x")
 
