@@ -3,6 +3,8 @@
 python start.py [ARGUMENTS]         open JupyterLab on the first lesson
 python start.py test [ARGUMENTS]    run the unit tests and every notebook
 python start.py wheels [ARGUMENTS]  fill wheels/, to set up later without a network
+python start.py site DIR            build the course as a website that runs in the browser
+python start.py reset 04            or any other command of `tool-calling-lab`
 
 Further arguments go to JupyterLab, pytest or pip.
 """
@@ -36,6 +38,8 @@ PLACE = VENV / "installed-in"
 UNFINISHED = VENV / "install-unfinished"
 WINDOWS = os.name == "nt"
 
+COMMANDS = "check serve doctor init new-lesson reset progress export".split()
+RUN_COMMAND = "import sys, toolkit.cli; sys.exit(toolkit.cli.main())"
 PIP = ["-m", "pip", "--disable-pip-version-check"]
 # `activate`, and each command such as `pytest`, has its environment's path written into it.
 REWRITE_COMMANDS = """
@@ -52,6 +56,7 @@ for command in importlib.metadata.entry_points(group="console_scripts"):
 
 def main(arguments):
     command, rest = arguments[:1], arguments[1:]
+    caller = os.getcwd()
     os.chdir(ROOT)
     if command in (["-h"], ["--help"]):
         print(__doc__)
@@ -60,6 +65,14 @@ def main(arguments):
     elif command == ["test"]:
         set_up()
         hand_over(["-m", "pytest"] + rest)
+    elif command == ["site"]:
+        set_up()
+        os.chdir(caller)
+        hand_over([str(ROOT / "website" / "build.py")] + rest)
+    elif command and command[0] in COMMANDS:
+        set_up()
+        os.chdir(caller)
+        hand_over(["-P", "-c", RUN_COMMAND] + arguments)
     else:
         set_up()
         as_root = ["--allow-root"] if not WINDOWS and os.geteuid() == 0 else []
@@ -71,8 +84,7 @@ def set_up():
     if is_sound() and read(INSTALLED) == wanted and read(PLACE) == str(ROOT):
         return
     with only_installer():
-        if not ORIGINALS.exists():  # for `tool-calling-lab reset`, on a computer without git
-            shutil.copytree(ROOT / "notebooks", ORIGINALS)
+        keep_originals()
         if not is_sound():
             say("Making a Python environment in .venv")
             make_environment(VENV, "--clear")
@@ -82,6 +94,14 @@ def set_up():
         if read(INSTALLED) != wanted:
             install()
             INSTALLED.write_text(wanted, encoding="utf-8")
+
+
+def keep_originals():
+    """For `reset`, on a computer without git. Each copy's date says when it was made."""
+    ORIGINALS.mkdir(exist_ok=True)
+    for lesson in ROOT.glob("notebooks/*.ipynb"):
+        if not (ORIGINALS / lesson.name).exists():
+            shutil.copyfile(lesson, ORIGINALS / lesson.name)
 
 
 def is_sound():

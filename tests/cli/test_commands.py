@@ -2,6 +2,7 @@ import json
 import os
 import subprocess
 import sys
+from contextlib import suppress
 
 import httpx2
 import pytest
@@ -10,7 +11,7 @@ from helpers import every_api
 from toolkit import Model, Registry, run, sim
 from toolkit.cli import main
 
-COMMAND = [sys.executable, "-m", "toolkit.cli"]
+COMMAND = [sys.executable, "-c", "import sys, toolkit.cli; sys.exit(toolkit.cli.main())"]
 ASKED = [{"role": "user", "content": "Hello"}]
 
 
@@ -110,3 +111,18 @@ def test_doctor_fails_when_live_has_no_key(monkeypatch, capsys):
     monkeypatch.setenv("TOOLKIT_LIVE", "1")
     assert main(["doctor"]) == 1
     assert "no key" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [["check", "?"], ["init", "?"], ["reset", "?"], ["new-lesson", "?"], ["doctor", "?"], ["doctor"]],
+    ids=" ".join,
+)
+def test_no_command_prints_a_terminal_escape(arguments, monkeypatch, capsys, tmp_path):
+    nasty = "a\x1b[2J\x9b\u202eb"
+    monkeypatch.setenv("TOOLKIT_OPENAI_MODEL", nasty)
+    (tmp_path / ".originals").mkdir()
+    with suppress(SystemExit):
+        main([part.replace("?", nasty) for part in arguments])
+    said = "".join(capsys.readouterr())
+    assert said.strip() and said.replace("\n", "").isprintable()

@@ -3,10 +3,13 @@ import sys
 from datetime import date
 from pathlib import Path
 
+import nbformat
 import pytest
 from live_server import CANARY
 
 from toolkit import Model, Registry, doctor, run
+from toolkit.cli import main
+from toolkit.sim.service import Service
 
 TODAY = date(2027, 1, 2)
 
@@ -87,3 +90,70 @@ def test_a_kernel_of_another_python_and_a_missing_extension(monkeypatch):
 def test_a_setting_stays_text(monkeypatch):
     monkeypatch.setenv("TOOLKIT_OPENAI_MODEL", "<img src=x>")
     assert "&lt;img src=x&gt;" in doctor.report(TODAY)._repr_html_()
+
+
+@pytest.mark.parametrize("content", [b"OPENAI_BASE_URL: x", b'A="open', "A=1".encode("utf-16")])
+def test_an_unreadable_dotenv_is_a_problem(content, capsys):
+    Path(".env").write_bytes(content)
+    assert main(["doctor", "--send"]) == 1
+    assert ".env" in finding("Settings").fix and "Not ready" in capsys.readouterr().out
+
+
+def test_a_live_anthropic_key_is_told_of_the_workspace_setting(server, monkeypatch):
+    assert "ANTHROPIC_WORKSPACE_ID is not set" in finding("Workspace").detail
+    monkeypatch.setenv("ANTHROPIC_WORKSPACE_ID", "wrkspc_1")
+    assert finding("Workspace").detail == "ANTHROPIC_WORKSPACE_ID is set"
+
+
+@pytest.mark.parametrize("model", ["gpt-6-astra", "openai.gpt-6-astra"])
+def test_the_lessons_that_a_model_cannot_run_are_named(monkeypatch, model):
+    Path("notebooks").mkdir()
+    for name, code in {
+        "00_start_here": 'Model("anthropic")',
+        "01_kit": "Model('openai-chat')",
+        "02_sdk": "client.chat.completions.create()",
+        "03_responses": 'Model("openai-responses")',
+    }.items():
+        cells = [nbformat.v4.new_markdown_cell("openai-chat"), nbformat.v4.new_code_cell(code)]
+        nbformat.write(nbformat.v4.new_notebook(cells=cells), f"notebooks/{name}.ipynb")
+    Path("notebooks/04_damaged.ipynb").write_text("[", encoding="utf-8")
+    assert doctor.report(TODAY).ok
+    monkeypatch.setenv("TOOLKIT_OPENAI_MODEL", model)
+    assert finding("Lessons").detail.endswith("lessons 01, 02")
+    assert not doctor.report(TODAY).ok
+
+
+def sent(capsys):
+    status = main(["doctor", "--send"])
+    return status, capsys.readouterr().out
+
+
+def test_send_announces_and_makes_one_round_trip_for_each_format(server, capsys):
+    before_any_request = []
+    server.faults = [lambda: before_any_request.append(capsys.readouterr().out)]
+    status, said = sent(capsys)
+    assert f"127.0.0.1:{server.server_port}" in before_any_request[0]
+    assert (status, len(server.seen), said.count("answered from its result")) == (0, 6, 3)
+    assert "No request was sent" not in said
+
+
+def test_send_tries_only_what_is_live(server, monkeypatch, capsys):
+    monkeypatch.setenv("TOOLKIT_LIVE", "0")
+    status, said = sent(capsys)
+    assert (status, server.seen, "TOOLKIT_LIVE=1" in said) == (1, [], True)
+    monkeypatch.setenv("TOOLKIT_LIVE", "anthropic")
+    assert (sent(capsys)[0], len(server.seen)) == (0, 2)
+
+
+@pytest.mark.parametrize(("refusal", "fix"), [(401, "_API_KEY"), (404, "_MODEL")])
+def test_send_says_what_to_change_and_goes_on_to_the_next_format(server, capsys, refusal, fix):
+    server.faults = [refusal]
+    status, said = sent(capsys)
+    assert (status, said.count("answered from its result")) == (1, 2)
+    assert fix in said.partition("Fix:")[2].splitlines()[0] and CANARY not in said
+
+
+def test_send_notices_a_model_that_calls_no_tool(server, capsys):
+    server.service = Service(["About forty."])
+    status, said = sent(capsys)
+    assert (status, said.count("called no tool")) == (1, 3)

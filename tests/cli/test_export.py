@@ -26,6 +26,7 @@ def lesson(tmp_path):
     ]
     path = tmp_path / "notebooks/01_mine.ipynb"
     path.parent.mkdir()
+    (tmp_path / ".originals").mkdir()
     widgets = {"application/vnd.jupyter.widget-state+json": {"state": {"gone": {}}}}
     nbformat.write(new_notebook(cells=cells, metadata={"widgets": widgets}), path)
     return path

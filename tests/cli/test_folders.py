@@ -1,13 +1,23 @@
+import os
 import shutil
 import subprocess
+import time
 
+import nbformat
 import pytest
 
 from toolkit.cli import main
 from toolkit.course import folder as kit
 
 LESSON = "notebooks/04_parallel.ipynb"
-LEFTOVERS = ["notebooks/.ipynb_checkpoints/a.ipynb", "notebooks/outbox/1.eml", "notebooks/.env"]
+LEFTOVERS = [
+    ".env",
+    "data/keys.env",
+    "my-work/04_parallel-1.ipynb",
+    "notebooks/.env",
+    "notebooks/.ipynb_checkpoints/a.ipynb",
+    "notebooks/outbox/1.eml",
+]
 
 
 def write(path, text):
@@ -101,15 +111,85 @@ def checkout(shipped, monkeypatch):
     return shipped
 
 
-@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
-def test_reset_in_a_clone_takes_the_committed_lesson(checkout):
+def git(*arguments):
     author = ["-c", "user.name=t", "-c", "user.email=t@example.com", "-c", "commit.gpgsign=false"]
-    for step in (["init"], ["add", LESSON], [*author, "commit", "-m", "Add"]):
-        subprocess.run(["git", *step], check=True, capture_output=True)
-    write(checkout / LESSON, "my work")
-    assert main(["reset", "04"]) == 0
-    assert read(checkout / LESSON) == "as it came"
-    assert read(checkout / "my-work/04_parallel-1.ipynb") == "my work"
+    subprocess.run(["git", *author, *map(str, arguments)], check=True, capture_output=True)
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
+def test_reset_in_a_clone_takes_what_was_cloned_or_pulled(checkout, tmp_path, monkeypatch):
+    write(checkout / "data/abn_register.csv", "")
+    for step in (["init"], ["add", "."], ["commit", "-m", "Add"], ["clone", ".", "../clone"]):
+        git(*step)
+    clone = tmp_path / "clone"
+    monkeypatch.chdir(clone)
+    write(clone / ".originals/04_parallel.ipynb", "from before the pull")
+    os.utime(clone / ".originals/04_parallel.ipynb", (1e9, 1e9))
+    write(checkout / LESSON, "the next version")
+    git("-C", checkout, "commit", "-am", "Update")
+    git("pull")
+    write(clone / LESSON, "my work")
+    git("commit", "-am", "Mine")
+    assert (main(["reset", "04"]), read(clone / LESSON)) == (0, "the next version")
+    assert read(clone / "my-work/04_parallel-2.ipynb") == "my work"
+
+    write(clone / ".originals/04_parallel.ipynb", "copied after the pull")
+    os.utime(clone / ".originals/04_parallel.ipynb", (time.time() + 5,) * 2)
+    assert (main(["reset", "04"]), read(clone / LESSON)) == (0, "copied after the pull")
+
+
+@pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
+def test_reset_passes_over_the_learners_own_commits(mine, capsys):
+    write(mine / LESSON, "my work")
+    for step in (["init", mine], ["add", mine], ["commit", "-m", "Mine"]):
+        git(*step)
+    assert (main(["reset", "04"]), read(mine / LESSON)) == (0, "as it came")
+    assert "Save first" in capsys.readouterr().out
+
+
+def test_reset_in_a_copy_made_by_the_first_release(mine):
+    shutil.rmtree(mine / ".originals")
+    write(mine / "data/abn_register.csv", "")
+    write(mine / LESSON, "my work")
+    assert (main(["reset", "04"]), read(mine / LESSON)) == (0, "as it came")
+
+
+def test_an_adapted_copy_is_handed_on_and_reset_as_it_was_handed_on(mine, tmp_path, monkeypatch):
+    write(mine / LESSON, "the instructor's")
+    (mine / "notebooks/10_ten.ipynb").unlink()
+    for name in LEFTOVERS:
+        write(mine / name, "private")
+    assert main(["new-lesson", "Our invoices"]) == main(["init", str(tmp_path / "theirs")]) == 0
+    theirs = tmp_path / "theirs"
+    lessons = sorted(path.name for path in theirs.glob("notebooks/*.ipynb"))
+    assert lessons == ["04_parallel.ipynb", "05_our_invoices.ipynb"]
+    assert not any((theirs / name).exists() for name in LEFTOVERS)
+    monkeypatch.chdir(theirs)
+    write(mine / LESSON, "changed since")
+    write(theirs / LESSON, "my work")
+    assert (main(["reset", "04"]), read(theirs / LESSON)) == (0, "the instructor's")
+
+
+def test_init_from_some_other_project_does_not_copy_that_project(shipped, tmp_path):
+    write(tmp_path / "notebooks/01_private.ipynb", "")
+    assert main(["init", "course"]) == 0
+    assert not (tmp_path / "course/notebooks/01_private.ipynb").exists()
+
+
+@pytest.mark.parametrize("title", ['Q&A: "it\'s" <b>{{ x }}\\', "../Café 東京", "x" * 400])
+def test_a_new_lesson_keeps_its_title_as_text(mine, title):
+    assert main(["new-lesson", title]) == main(["new-lesson", title]) == 0
+    for number in ("11", "12"):
+        [path] = mine.glob(f"notebooks/{number}_*.ipynb")
+        notebook = nbformat.read(path, as_version=4)
+        nbformat.validate(notebook)
+        assert notebook.cells[0].source.splitlines()[0] == f"# {number} · {title}"
+
+
+@pytest.mark.parametrize("title", ["", "  ", "???", "two\nlines"])
+def test_a_new_lesson_needs_a_title(mine, title):
+    assert main(["new-lesson", title]) == 2
+    assert not list(mine.glob("notebooks/11_*"))
 
 
 def test_reset_without_git_needs_the_copy_from_the_first_start(checkout):

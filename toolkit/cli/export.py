@@ -1,41 +1,24 @@
-"""The lessons and the docs as pages that need no Python, no script and no network."""
+"""The lessons and the docs as pages that need no Python and no network."""
 
 import re
-from html import escape
-from importlib.resources import files as resources
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import nbformat
-from bs4 import BeautifulSoup
+from bs4 import BeautifulSoup, Tag
 from nbconvert import HTMLExporter
 from pygments.formatters import HtmlFormatter
 
-from toolkit.cli import folders
-from toolkit.course import folder as kit
 from toolkit.errors import ToolkitError
-from toolkit.logs import files
+from toolkit.templates import render
 
-_TITLE = "Tool Calling Lab"
-_SIGNATURE = '<meta name="generator" content="tool-calling-lab export">'
-_PAGE = f"""<!DOCTYPE html>
-<html lang="en"><head><meta charset="utf-8">{_SIGNATURE}
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta http-equiv="Content-Security-Policy"
- content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>{{title}}</title><style>{{style}}</style></head>
-<body>{{back}}<main>{{body}}</main></body></html>
-"""
+_SIGNATURE = b'<meta name="generator" content="tool-calling-lab export">'
 
 
-def export(target: Path) -> Path:
-    """Write the saved outputs as they are; nothing is run. Returns the contents page."""
-    course = folders.current() or kit.ROOT
-    parts = {
-        "Lessons": folders.belonging(course / "notebooks", "*.ipynb"),
-        "Reference": folders.belonging(course / "docs", "*.md"),
-    }
-    sources = {source.resolve() for part in parts.values() for source in part}
+def export(course: Path, target: Path) -> Path:
+    """Write the saved outputs as they are; no cell is run. Returns the contents page."""
+    sources = sorted([*course.glob("notebooks/[!.]*.ipynb"), *course.glob("docs/[!.]*.md")])
     exporter = HTMLExporter(
         template_name="basic",
         embed_images=True,
@@ -44,24 +27,22 @@ def export(target: Path) -> Path:
         exclude_output_prompt=True,
     )
     exporter.log.setLevel("ERROR")
-    pages, contents = {}, f"<h1>{_TITLE}</h1><p>To read. To run them, install the course.</p>"
-    for heading, part in parts.items():
-        contents += f"<h2>{heading}</h2><ul>"
-        for source in part:
-            body = _rendered(source, exporter)
-            _relink(body, source.parent, sources)
-            title = body.h1.get_text() if body.h1 else source.stem
-            name = source.relative_to(course).with_suffix(".html")
-            pages[target / name] = _page(title, str(body), '<a href="../index.html">Contents</a>')
-            contents += f'<li><a href="{escape(name.as_posix())}">{escape(title)}</a></li>'
-        contents += "</ul>"
-    pages[target / "index.html"] = _page(_TITLE, contents, "")
+    colours = HtmlFormatter().get_style_defs(".highlight")
+    pages, titles = {}, {}
+    for source in sources:
+        body = _rendered(source, exporter)
+        _relink(body, source.parent, sources)
+        name = source.relative_to(course).with_suffix(".html").as_posix()
+        titles[name] = body.h1.get_text() if body.h1 else source.stem
+        page = render("cli/templates/page.html", title=titles[name], body=body, colours=colours)
+        pages[target / name] = page
+    pages[target / "index.html"] = render("cli/templates/contents.html", titles=titles, colours="")
     for path in pages:
-        if path.exists() and _SIGNATURE.encode() not in path.read_bytes():
+        if path.exists() and _SIGNATURE not in path.read_bytes():
             raise ToolkitError(f"{path} is not from an earlier export. Give an empty folder.")
     for path, page in pages.items():
         path.parent.mkdir(parents=True, exist_ok=True)
-        files.write(path, page)
+        path.write_text(page, encoding="utf-8", errors="replace")
     return target / "index.html"
 
 
@@ -76,10 +57,34 @@ def _rendered(source: Path, exporter: HTMLExporter) -> BeautifulSoup:
         html, _ = exporter.from_notebook_node(notebook, {"metadata": {"path": str(source.parent)}})
     except (ValueError, AttributeError, nbformat.ValidationError):
         raise ToolkitError(f"{source} is damaged. Repair it, or move it elsewhere.") from None
-    return BeautifulSoup(html, "html.parser")
+    body = BeautifulSoup(html, "html.parser")
+    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    for cell, shown in zip(cells, body.select(".code_cell"), strict=False):
+        _describe_plots(shown)
+        _fold_answer(cell, shown)
+    return body
 
 
-def _relink(body: BeautifulSoup, folder: Path, sources: set[Path]) -> None:
+def _describe_plots(shown: Tag) -> None:
+    """A plot that was saved without a description is named after its section."""
+    heading = shown.find_previous(["h1", "h2", "h3"])
+    for image in shown.select("img[alt^='No description has been provided']"):
+        section = f" for “{heading.get_text()}”" if heading else ""
+        image["alt"] = f"The plot that the code above draws{section}"
+
+
+def _fold_answer(cell: Any, shown: Tag) -> None:
+    """A lesson hides the output that answers a prediction."""
+    output = shown.select_one(".output_wrapper")
+    if output and cell.metadata.get("jupyter", {}).get("outputs_hidden"):
+        output.wrap(_fragment("answer.html"))
+
+
+def _fragment(template: str, **values: Any) -> Tag:
+    return BeautifulSoup(render(f"cli/templates/{template}", **values), "html.parser").select("*")[0]
+
+
+def _relink(body: BeautifulSoup, folder: Path, sources: list[Path]) -> None:
     """Point links at the exported pages. A link to any other local file becomes plain text."""
     for heading in body.select(".text_cell_render :is(h1, h2, h3, h4)"):
         heading["id"] = _anchor(heading.get_text())
@@ -90,7 +95,7 @@ def _relink(body: BeautifulSoup, folder: Path, sources: set[Path]) -> None:
         anchor = f"#{_anchor(unquote(address.fragment))}" if address.fragment else ""
         if not address.path:
             link["href"] = anchor
-        elif (folder / unquote(address.path)).resolve() in sources:
+        elif (folder / unquote(address.path)).resolve() in map(Path.resolve, sources):
             link["href"] = f"{address.path.rpartition('.')[0]}.html{anchor}"
         else:
             link.unwrap()
@@ -99,9 +104,3 @@ def _relink(body: BeautifulSoup, folder: Path, sources: set[Path]) -> None:
 def _anchor(heading: str) -> str:
     """GitHub's spelling. Jupyter's spelling of the same heading reduces to it."""
     return re.sub(r"[^\w -]", "", heading.strip().lower()).replace(" ", "-")
-
-
-def _page(title: str, body: str, back: str) -> str:
-    style = (resources(__package__) / "export.css").read_text(encoding="utf-8")
-    style += HtmlFormatter().get_style_defs(".highlight")
-    return _PAGE.format(title=escape(title), style=style, back=back, body=body)

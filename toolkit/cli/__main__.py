@@ -1,5 +1,0 @@
-import sys
-
-from toolkit.cli import main
-
-sys.exit(main())
