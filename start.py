@@ -38,7 +38,7 @@ PLACE = VENV / "installed-in"
 UNFINISHED = VENV / "install-unfinished"
 WINDOWS = os.name == "nt"
 
-COMMANDS = "check serve doctor init new-lesson reset progress export".split()
+COMMANDS = ["check", "serve", "doctor", "init", "new-lesson", "reset", "progress", "export"]
 RUN_COMMAND = "import sys, toolkit.cli; sys.exit(toolkit.cli.main())"
 PIP = ["-m", "pip", "--disable-pip-version-check"]
 # `activate`, and each command such as `pytest`, has its environment's path written into it.

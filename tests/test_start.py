@@ -3,6 +3,7 @@
 import ast
 import json
 import os
+import runpy
 import shutil
 import sqlite3
 import subprocess
@@ -17,12 +18,14 @@ import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from toolkit.cli import _parser
 from toolkit.course.folder import ROOT
 
 REPORTER = """
 import json, os, sys
 def main():
     seen = {"module": __file__, "arguments": sys.argv[1:], "prefix": sys.prefix, **os.environ}
+    seen["folder"] = os.getcwd()
     print(json.dumps(seen))
     sys.exit(7 if "--fail" in sys.argv else 0)
 if __name__ == "__main__":
@@ -74,7 +77,7 @@ def installed(tmp_path_factory):
         "notebooks/00_first.ipynb": "as it came",
     }.items():
         (folder / name).write_text(text, encoding="utf-8")
-    modules = {"jupyterlab.py": REPORTER, "pytest.py": REPORTER}
+    modules = {"jupyterlab.py": REPORTER, "pytest.py": REPORTER, "toolkit/cli.py": REPORTER}
     modules |= {
         f"distlib/{path.name}": path.read_bytes()
         for path in Path(distlib.__file__).parent.glob("*.*")
@@ -108,6 +111,32 @@ def test_the_test_command_is_pytest_with_its_exit_status(installed):
     tests = seen(start(installed, "test", "-k", "a or b"))
     assert (Path(tests["module"]).name, tests["arguments"]) == ("pytest.py", ["-k", "a or b"])
     assert start(installed, "test", "--fail").returncode == 7
+
+
+@pytest.mark.parametrize("arguments", [["reset", "04"], ["new-lesson", "Our invoices"]])
+def test_the_kits_commands_run_in_the_callers_folder(installed, arguments):
+    command = seen(start(installed, *arguments))
+    assert (Path(command["module"]).name, command["arguments"]) == ("cli.py", arguments)
+    assert Path(command["folder"]) == Path.cwd()
+
+
+def test_every_command_is_passed_on():
+    commands = _parser()._subparsers._group_actions[0].choices
+    assert sorted(runpy.run_path(str(ROOT / "start.py"))["COMMANDS"]) == sorted(commands)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows has no login shells")
+def test_a_terminal_keeps_the_path_when_jupyters_output_is_redirected(tmp_path):
+    ask = (
+        "from jupyter_server.serverapp import ServerApp; app = ServerApp(); "
+        "app.initialize(['--allow-root', '--port=0'], new_httpserver=False); "
+        "import json; print(json.dumps(app.web_app.settings['terminal_manager'].shell_command))"
+    )
+    environment = os.environ | {"JUPYTER_CONFIG_PATH": str(ROOT / ".jupyter"), "SHELL": "/bin/sh"}
+    shell = json.loads(subprocess.check_output([sys.executable, "-c", ask], env=environment))
+    environment["PATH"] = f"{tmp_path}:{os.environ['PATH']}"
+    path = subprocess.check_output([*shell, "-c", "echo $PATH"], env=environment, encoding="utf-8")
+    assert path.startswith(f"{tmp_path}:")
 
 
 def test_the_lessons_are_kept_as_they_came(installed):

@@ -115,7 +115,15 @@ def test_doctor_fails_when_live_has_no_key(monkeypatch, capsys):
 
 @pytest.mark.parametrize(
     "arguments",
-    [["check", "?"], ["init", "?"], ["reset", "?"], ["new-lesson", "?"], ["doctor", "?"], ["doctor"]],
+    [
+        ["check", "?"],
+        ["init", "?"],
+        ["reset", "?"],
+        ["new-lesson", "?"],
+        ["progress", "?"],
+        ["doctor", "?"],
+        ["doctor"],
+    ],
     ids=" ".join,
 )
 def test_no_command_prints_a_terminal_escape(arguments, monkeypatch, capsys, tmp_path):
@@ -126,3 +134,17 @@ def test_no_command_prints_a_terminal_escape(arguments, monkeypatch, capsys, tmp
         main([part.replace("?", nasty) for part in arguments])
     said = "".join(capsys.readouterr())
     assert said.strip() and said.replace("\n", "").isprintable()
+
+
+def test_progress_shows_a_learner_their_own_and_an_instructor_everyones(
+    tmp_path, monkeypatch, capsys
+):
+    for name, outcome in {"ada": {"passed": True}, "bo": {"failing": "a\x1b[2J case"}}.items():
+        (copy := tmp_path / name / "course").mkdir(parents=True)
+        (copy / ".progress.json").write_text(json.dumps({"01_call": outcome}), encoding="utf-8")
+    assert main(["progress", str(tmp_path)]) == 0
+    said = capsys.readouterr().out
+    assert "01_call: 1 of 2 passed" in said and "a\\x1b[2J case" in said
+    monkeypatch.chdir(tmp_path / "ada/course")
+    assert main(["progress"]) == 0
+    assert "You have passed 1 of" in capsys.readouterr().out

@@ -5,6 +5,7 @@ import pytest
 from bs4 import BeautifulSoup
 from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_output
 
+from toolkit import course
 from toolkit.cli import main
 from toolkit.course import folder as kit
 
@@ -48,6 +49,12 @@ def test_the_real_course_is_whole_and_needs_nothing_outside(tmp_path):
                 assert goal in pages
                 between_lessons += goal != path and {goal.stem, path.stem} <= lessons
     assert between_lessons >= len(lessons) - 2
+    folded = [
+        pre.get_text()
+        for soup in pages.values()
+        for pre in soup.select(".help details:not([open]) pre")
+    ]
+    assert sorted(folded) == sorted(one.source for one in course.exercises().values())
 
 
 def test_your_own_copy_is_exported_with_text_kept_as_text(lesson, tmp_path):
@@ -69,3 +76,33 @@ def test_a_damaged_notebook_is_named(lesson, capsys, content):
     lesson.write_bytes(content)
     assert main(["export", "site"]) == 2
     assert "01_mine.ipynb is damaged" in capsys.readouterr().err
+
+
+def test_a_new_lesson_is_exported_with_its_hints_and_a_solution_that_passes(lesson, tmp_path):
+    assert main(["new-lesson", "Our invoices"]) == main(["export", "site"]) == 0
+    exercise = course.exercise("02_price_of")
+    assert exercise.check(exercise.load(exercise.source)).status == "passed"
+    assert exercise.check(lambda item, prices: prices.get(item)).status == "wrong"
+    soup = page(tmp_path / "site/notebooks/02_our_invoices.html")
+    labels = [tag.get_text() for tag in soup.select(".code_cell:last-child details > summary")]
+    assert labels == ["Hint 1", "Hint 2", "One solution"]
+
+
+def test_plots_are_described_and_the_answer_to_a_prediction_is_folded(lesson, tmp_path):
+    picture = {"image/png": "iVBORw0KGgo="}
+    described = new_output("display_data", picture, metadata={"image/png": {"alt": "Two bars"}})
+    cells = [
+        new_markdown_cell("## Who wins?"),
+        new_code_cell("plot()", outputs=[described, new_output("display_data", picture)]),
+        new_code_cell(
+            "print(x)",
+            outputs=[new_output("stream", text="the answer")],
+            metadata={"jupyter": {"outputs_hidden": True}},
+        ),
+    ]
+    nbformat.write(new_notebook(cells=cells), lesson)
+    assert main(["export", "site"]) == 0
+    soup = page(tmp_path / "site/notebooks/01_mine.html")
+    own, named = (image["alt"] for image in soup.select("img"))
+    assert own == "Two bars" and "Who wins?" in named
+    assert [tag.get_text() for tag in soup.select("details pre")] == ["the answer"]

@@ -7,9 +7,10 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import NoReturn
 
-from toolkit import Transcript, doctor, rules
+from toolkit import Transcript, course, doctor, rules
 from toolkit.cli import folders
 from toolkit.course import folder as kit
+from toolkit.course import outcomes
 from toolkit.errors import ToolkitError
 from toolkit.formats import WIRES
 
@@ -60,26 +61,30 @@ def _parser() -> ArgumentParser:
     new.add_argument("title", metavar="TITLE")
     reset = add("reset", _reset, "put a lesson back as it came, keeping a copy of yours")
     reset.add_argument("lesson", metavar="LESSON", help="its number or name, such as 04")
+    progress = add("progress", _progress, "show which exercises you, or your learners, have passed")
+    progress.add_argument("folders", metavar="DIR", type=_folder, nargs="*")
     export = add("export", _export, "write the lessons and docs as HTML that needs only a browser")
     export.add_argument("folder", metavar="DIR", type=_folder)
     return parser
 
 
 def _check(given: Namespace) -> int:
-    from dataclasses import replace
-
-    from toolkit.logs import files, saved
-
-    document = files.read(given.file)
-    subject = (
-        saved.unpack(Transcript, document, given.file) if saved.is_saved(document) else document
-    )
-    problems = rules.Problems(
-        replace(p, path=_visible(p.path), message=_visible(p.message), fix=_visible(p.fix))
-        for p in rules.check(subject, given.api)
-    )
-    print(problems)
-    return FOUND_A_FAULT if any(p.severity == "error" for p in problems) else FINE
+    chats = Transcript.load_all(given.file, given.api)
+    status = FINE
+    for number, chat in enumerate(chats, 1):
+        if len(chats) > 1:
+            _say(f"== Conversation {number} of {len(chats)}")
+        problems = rules.check(chat)
+        _say(*str(problems).split("\n"))
+        for note in chat.notes:
+            _say(f"Note: {note}")
+        for request, exchange in enumerate(chat.log, 1):
+            if exchange.failed:
+                _say(f"Request {request} failed: {exchange.reason}")
+        ended_badly = chat.log and chat.log[-1].failed
+        if ended_badly or any(problem.severity == "error" for problem in problems):
+            status = FOUND_A_FAULT
+    return status
 
 
 def _serve(given: Namespace) -> None:
@@ -97,12 +102,12 @@ def _doctor(given: Namespace) -> int:
 
 
 def _init(given: Namespace) -> None:
-    course = kit.current()
-    if course is None or course == given.folder.resolve():
-        course = kit.ROOT
-    added, kept = folders.lay_out(course, given.folder)
+    source = kit.current()
+    if source is None or source == given.folder.resolve():
+        source = kit.ROOT
+    added, kept = folders.lay_out(source, given.folder)
     _say(
-        f"Copied the course from {course}.",
+        f"Copied the course from {source}.",
         f"Files in {given.folder}: {added} added, {kept} already there and left alone.",
         "In that folder, `jupyter lab` opens the course and `pytest notebooks` tests it.",
     )
@@ -124,6 +129,11 @@ def _reset(given: Namespace) -> None:
         "Is it open with unsaved edits? Save first (choose Overwrite), then run this again.",
         "Then, in JupyterLab, choose File > Reload Notebook from Disk.",
     )
+
+
+def _progress(given: Namespace) -> None:
+    shown = outcomes.table(given.folders) if given.folders else str(course.progress())
+    _say(*shown.split("\n"))
 
 
 def _export(given: Namespace) -> None:

@@ -10,6 +10,7 @@ from bs4 import BeautifulSoup, Tag
 from nbconvert import HTMLExporter
 from pygments.formatters import HtmlFormatter
 
+from toolkit.course import exercise
 from toolkit.errors import ToolkitError
 from toolkit.templates import render
 
@@ -59,9 +60,16 @@ def _rendered(source: Path, exporter: HTMLExporter) -> BeautifulSoup:
         raise ToolkitError(f"{source} is damaged. Repair it, or move it elsewhere.") from None
     body = BeautifulSoup(html, "html.parser")
     cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+    exercises: dict[str, str] = {}
     for cell, shown in zip(cells, body.select(".code_cell"), strict=False):
         _describe_plots(shown)
         _fold_answer(cell, shown)
+        exercises.update(
+            re.findall(r"""(\w+) = (?:course\.)?exercise\(["'](.+?)["']""", cell.source)
+        )
+        for variable in re.findall(r"(\w+)\.check\(", cell.source):
+            if name := exercises.pop(variable, None):
+                shown.append(_fragment("help.html", exercise=exercise(name, source.parent)))
     return body
 
 
@@ -81,7 +89,9 @@ def _fold_answer(cell: Any, shown: Tag) -> None:
 
 
 def _fragment(template: str, **values: Any) -> Tag:
-    return BeautifulSoup(render(f"cli/templates/{template}", **values), "html.parser").select("*")[0]
+    return BeautifulSoup(render(f"cli/templates/{template}", **values), "html.parser").select("*")[
+        0
+    ]
 
 
 def _relink(body: BeautifulSoup, folder: Path, sources: list[Path]) -> None:
