@@ -56,7 +56,7 @@ for command in importlib.metadata.entry_points(group="console_scripts"):
 
 def main(arguments):
     command, rest = arguments[:1], arguments[1:]
-    caller = os.getcwd()
+    caller = Path.cwd()
     os.chdir(ROOT)
     if command in (["-h"], ["--help"]):
         print(__doc__)

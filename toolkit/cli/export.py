@@ -55,6 +55,9 @@ def _rendered(source: Path, exporter: HTMLExporter) -> BeautifulSoup:
         else:
             notebook = nbformat.reads(text, as_version=4)
             notebook.metadata.pop("widgets", None)  # so that a widget's HTML form is shown
+            for cell in notebook.cells:
+                if cell.cell_type == "code":
+                    cell.outputs = [output for output in cell.outputs if output.get("data") != {}]
         html, _ = exporter.from_notebook_node(notebook, {"metadata": {"path": str(source.parent)}})
     except (ValueError, AttributeError, nbformat.ValidationError):
         raise ToolkitError(f"{source} is damaged. Repair it, or move it elsewhere.") from None
