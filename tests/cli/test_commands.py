@@ -8,7 +8,7 @@ import httpx2
 import pytest
 from helpers import every_api
 
-from toolkit import Model, Registry, run, sim
+from toolkit import Model, Registry, Transcript, run, sim
 from toolkit.cli import main
 
 COMMAND = [sys.executable, "-c", "import sys, toolkit.cli; sys.exit(toolkit.cli.main())"]
@@ -55,7 +55,8 @@ def test_the_format_can_be_given(check):
 @every_api
 def test_a_saved_transcript_is_checked_as_a_history(api, check, tmp_path):
     chat = run(Model(api, script=[sim.call("f", {}), "Done."]), Registry(), "Go.")
-    for version, status in ((chat, 0), (chat.fork(chat.turns[1].stop), 1)):
+    unfinished = Transcript.from_messages(chat.messages[: chat.turns[1].stop], api)
+    for version, status in ((chat, 0), (unfinished, 1)):
         version.save(tmp_path / "chat.json")
         assert check((tmp_path / "chat.json").read_bytes())[0] == status
 
