@@ -20,7 +20,7 @@ from packaging.requirements import Requirement
 from toolkit import Model, Registry, run, settings
 from toolkit.course import folder as kit
 from toolkit.errors import ToolkitError, next_steps
-from toolkit.formats import WIRES
+from toolkit.formats import APIS, wire_for
 from toolkit.guards import keys
 from toolkit.rules.models import formats_without_tools, retirement
 from toolkit.templates import render
@@ -91,11 +91,11 @@ def report(today: date | None = None) -> Report:
 def send(so_far: Report, announce: Callable[[str], None]) -> Report:
     """Add the outcome of one tool call, from question to answer, on each format that is live."""
     findings = []
-    for api, wire in WIRES.items():
+    for wire in map(wire_for, APIS):
         if wire.PROVIDER in _usable():
             where = f"{settings.model_name(wire.PROVIDER)} at {_server(wire.PROVIDER)}"
             announce(keys.redact(f"{wire.TITLE}: sending two short requests to {where}."))
-            findings.append(_round_trip(api))
+            findings.append(_round_trip(wire.API))
     if not findings:
         fix = "Set TOOLKIT_LIVE=1 and a key in .env. See docs/live.md."
         findings.append(Finding("problem", "Round trip", "nothing is live, so none was made", fix))
@@ -107,7 +107,7 @@ def _round_trip(api: str) -> Finding:
         """Count the stock on a shelf, such as B2."""
         return 417
 
-    title, provider = WIRES[api].TITLE, settings.PROVIDERS[WIRES[api].PROVIDER]
+    title, provider = wire_for(api).TITLE, settings.PROVIDERS[wire_for(api).PROVIDER]
     try:
         chat = run(Model(api, timeout=120), Registry([count_stock]), _QUESTION, max_rounds=2)
     except Exception as error:  # each SDK has its own
@@ -247,11 +247,11 @@ def _lessons_left_out(provider: str) -> Iterator[Finding]:
     known, name = settings.PROVIDERS[provider], settings.model_name(provider)
     for api in formats_without_tools(name):
         # A lesson uses a format through the kit, or through the SDK's own method.
-        method = WIRES[api].PATH.removeprefix("/v1").strip("/").replace("/", ".")
+        method = wire_for(api).PATH.removeprefix("/v1").strip("/").replace("/", ".")
         uses = re.compile(rf"\b{api}\b|\.{method}\.")
         lessons = sorted((kit.current() or kit.ROOT).glob("notebooks/*.ipynb"))
         numbers = [path.stem.split("_")[0] for path in lessons if uses.search(_code(path))]
-        detail = f"{name} takes no tools on {WIRES[api].TITLE}, so cells fail in lessons "
+        detail = f"{name} takes no tools on {wire_for(api).TITLE}, so cells fail in lessons "
         fix = f"For those lessons, set {known.model_setting} to {known.default_model}."
         if numbers:
             yield Finding("problem", "Lessons", detail + ", ".join(numbers), fix)

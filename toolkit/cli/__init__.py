@@ -12,7 +12,7 @@ from toolkit.cli import folders
 from toolkit.course import folder as kit
 from toolkit.course import outcomes
 from toolkit.errors import ToolkitError
-from toolkit.formats import WIRES
+from toolkit.formats import APIS
 
 FINE, FOUND_A_FAULT, COULD_NOT_RUN = 0, 1, 2
 
@@ -50,7 +50,7 @@ def _parser() -> ArgumentParser:
 
     check = add("check", _check, "explain what a service would refuse in a request or a log")
     check.add_argument("file", metavar="FILE", help="any file that Transcript.load_all opens")
-    check.add_argument("--api", choices=list(WIRES), help="default: told from the content")
+    check.add_argument("--api", choices=APIS, help="default: told from the content")
     serve = add("serve", _serve, "put the simulator on a loopback port")
     serve.add_argument("--port", type=int, default=8765, help="default: 8765; 0 takes a free one")
     preflight = add("doctor", _doctor, "check the installation, the mode, the keys and the models")
@@ -88,7 +88,7 @@ def _check(given: Namespace) -> int:
 
 
 def _serve(given: Namespace) -> None:
-    from toolkit.sim.server import serve
+    from toolkit.sim.service import serve
 
     serve(given.port)
 
