@@ -3,6 +3,7 @@
 A NAME is a path, or the start of a name in notebooks/, such as 07. With none, all are run.
 """
 
+import os
 import sys
 from collections import Counter
 from copy import deepcopy
@@ -69,9 +70,14 @@ def tidy(notebook: Any) -> None:
 def _compared(notebook: Any) -> Any:
     """Timings differ on every run, and are no reason to save. An edit changes the cell's id."""
     cells = [
-        {**cell, "outputs": bool(cell.get("outputs"))} if "NBVAL_IGNORE" in cell.source else cell
+        {**cell, "outputs": [{}][: len(cell.get("outputs", []))]}
+        if "NBVAL_IGNORE" in cell.source
+        else cell
         for cell in notebook.cells
     ]
+    cells = deepcopy(cells)
+    for output in (output for cell in cells for output in cell.get("outputs") or ()):
+        output.pop("metadata", None)  # an Inspector keeps its run there, with timings
     return notebook.metadata, cells, WIDGET in str(notebook)
 
 
@@ -89,6 +95,7 @@ def main(names: list[str]) -> int:
         print(__doc__)
         return 0
     offline.pytest_configure()
+    os.environ["TOOLKIT_PROGRESS"] = "0"
     failed = False
     for path in [path for name in names or [""] for path in find(name)]:
         try:

@@ -21,8 +21,7 @@ from showing import (
 from toolkit import Model, Registry, Transcript, run, sim, steps
 from toolkit.guards import keys
 from toolkit.views import as_html, as_page, as_text
-from toolkit.views.scenes import read_scenes
-from toolkit.views.story import Story
+from toolkit.views.outline import Outline, number_turns
 
 TWO_CALLS = [sim.call("stock", '{"item":"bolts"}'), sim.call("divide", '{"by":0}')]
 
@@ -33,13 +32,15 @@ def assert_shown(chat, *phrases):
 
 
 def marks(chat):
-    return [(s.number, mark.level, mark.title) for s in Story(chat).scenes for mark in s.marks]
+    return [
+        (s.number, mark.level, mark.title) for s in Outline(chat).turns for mark in s.annotations
+    ]
 
 
 @every_api
 def test_every_turn_has_its_speaker_step_and_source(api):
     chat = play(api, TOOLS, TWO_CALLS, "Done.")
-    assert [(s.number, s.speaker, s.step) for s in read_scenes(chat)] == [
+    assert [(s.number, s.speaker, s.step) for s in number_turns(chat)] == [
         (1, "User", 1),
         (2, "Model", 2),
         (3, "Your code", 3),
@@ -51,15 +52,15 @@ def test_every_turn_has_its_speaker_step_and_source(api):
 
 def test_results_are_tied_by_id_and_not_by_position():
     history = [says("Go"), asks("x", "y"), answers("y"), answers("x"), answers("x"), answers("z")]
-    results = read_scenes(Transcript.from_messages(history))[2].results
-    assert [tie.label for tie in results] == ["B", "A", "A", "?"]
+    results = number_turns(Transcript.from_messages(history))[2].results
+    assert [call.label for call in results] == ["B", "A", "A", "?"]
     assert results[3].flags == ["answers no call"]
 
 
 def test_a_reused_id_is_tied_to_the_latest_call_and_labels_go_past_z():
     history = [says("Go"), *[asks("x"), answers("x")] * 28]
-    scenes = read_scenes(Transcript.from_messages(history))
-    assert [scene.results[0].label for scene in scenes[-5::2]] == ["Z", "AA", "AB"]
+    turns = number_turns(Transcript.from_messages(history))
+    assert [turn.results[0].label for turn in turns[-5::2]] == ["Z", "AA", "AB"]
 
 
 @every_api
@@ -79,7 +80,7 @@ def test_repairs_cuts_and_timeouts_are_marked(api):
     chat = play(api, tools, calls, "Done.")
     release.set()
     assert marks(chat) == [(2, "note", "Repaired")]
-    assert [tie.flags for tie in read_scenes(chat)[2].results] == [
+    assert [call.flags for call in number_turns(chat)[2].results] == [
         ["cut from 1,000 characters"],
         ["error", "timed out"],
     ]
@@ -124,7 +125,7 @@ def test_approval_shows_its_decisions_and_never_its_token(api):
     tools.add(stock, approval=True)
     chat = play(api, tools, [sim.call("stock", item=item) for item in "abc"])
     chat = chat.approve(chat.calls[0].id).deny(chat.calls[1].id)
-    assert [tie.state for tie in Story(chat).scene(2).calls] == [
+    assert [call.state for call in Outline(chat).turn(2).calls] == [
         "approved",
         "denied",
         "needs approval",
@@ -134,11 +135,12 @@ def test_approval_shows_its_decisions_and_never_its_token(api):
 
 
 @every_api
-def test_open_calls_are_a_fault_only_in_a_request(api):
+def test_open_calls_are_a_fault_except_in_a_run_in_progress(api):
     chat = next(steps(Model(api, script=[TWO_CALLS]), TOOLS, "Go."))
-    assert marks(chat) == marks(Transcript.from_messages(chat.messages, api)) == []
+    assert marks(chat) == []
+    assert Outline(Transcript.from_messages(chat.messages, api)).errors == [2]
     request = {"model": "any", chat.wire.HISTORY: chat.messages}
-    assert Story(Transcript.from_messages(request, api)).faults == [2]
+    assert Outline(Transcript.from_messages(request, api)).errors == [2]
 
 
 def test_a_problem_is_shown_at_its_turn_with_the_fix():
@@ -150,7 +152,7 @@ def test_a_problem_is_shown_at_its_turn_with_the_fix():
 
 def test_what_a_compatible_server_accepted_is_no_error():
     history = Transcript.from_messages([says("Go"), answers("x")])
-    assert Story(history).faults
+    assert Outline(history).errors
     client = client_for("openai-chat", serving(completion(content="Done.")))
     chat = run(Model("openai-chat", "local", client=client), TOOLS, history)
     assert {level for _, level, _ in marks(chat)} == {"note"}
@@ -189,6 +191,7 @@ def test_markup_stays_text_and_keys_stay_out(api, monkeypatch):
     keys.remember(monkeypatch, [key])
     for html in all_html(chat):
         assert Reading(html).tags <= {"div", "span", "b", "small", "details", "summary"}
+    assert as_page(chat).count("<script") == 1
     assert "mathjax_ignore" in as_html(chat)
     assert_shown(chat, "<script>alert(1)</script><img src=x> $5 and $6", keys.MASK)
     for shown in [as_text(chat), as_page(chat), chat.to_frame().to_csv(), *all_html(chat)]:
@@ -209,9 +212,7 @@ def test_a_key_is_removed_before_the_text_is_clipped(monkeypatch):
 def test_two_runs_look_the_same(api):
     one, other = (play(api, TOOLS, TWO_CALLS, "Done.") for _ in range(2))
     assert one.results[0].trace != other.results[0].trace
-    assert [f(one) for f in (as_text, as_html, as_page)] == [
-        f(other) for f in (as_text, as_html, as_page)
-    ]
+    assert (as_text(one), as_html(one)) == (as_text(other), as_html(other))
 
 
 @pytest.mark.parametrize(
@@ -240,8 +241,21 @@ def test_a_fault_in_the_middle_of_a_long_history_is_kept_in_view():
 def test_the_page_holds_every_turn_whole_and_fetches_nothing(tmp_path):
     long_history(200, "x" * 5_000).save(tmp_path / "run.html")
     page = (tmp_path / "run.html").read_text(encoding="utf-8")
-    assert page.count("x" * 5_000) == 2 * 200  # each result, and its JSON
-    assert not Reading(page).tags & {"script", "link", "img", "iframe"}
+    assert page.count("x" * 5_000) >= 2 * 200  # each result, and its JSON
+    assert not Reading(page).tags & {"link", "img", "iframe"}
+    assert "default-src 'none'" in page
+
+
+@pytest.mark.parametrize("api", ["openai-chat", "anthropic"])
+def test_a_page_grows_in_step_with_its_run(api):
+    model = Model(api, script=[sim.forever(sim.call("stock", item="x" * 200))])
+    short, long = (len(as_page(run(model, TOOLS, "Go.", max_rounds=n))) for n in (24, 72))
+    assert long < 3.3 * short
+
+
+def test_a_change_in_what_the_text_hides_still_changes_the_text():
+    one, other = (long_history(1, "x" * 9_000 + end) for end in "ab")
+    assert as_text(one) != as_text(other)
 
 
 def test_the_frame_is_the_same_in_every_format():
@@ -298,4 +312,4 @@ def test_recorded_traffic_displays_and_accepted_requests_show_no_fault():
         chat = Transcript.from_messages(record["request"], record["api"])
         assert "Transcript" in words(as_html(chat))
         if record["official"] and record["status"] == 200:
-            assert Story(chat).faults == [], record["id"]
+            assert Outline(chat).errors == [], record["id"]

@@ -1,164 +1,98 @@
-"""The pieces that every HTML view is made of.
-
-JupyterLab strips style sheets and theme variables from a notebook that it does not trust. So
-styles are inline, text inherits its colour, and grounds are solid under white or translucent.
-"""
+"""Rendering the views' templates, and making any text safe to show in them."""
 
 import re
-from collections.abc import Mapping
+from functools import cache
 from html import escape
 from typing import Any
 
+from jinja2 import Environment
+from jinja2.ext import Extension
+from markupsafe import Markup
 from pydantic_core import to_json
 
-from toolkit.formats.values import Definition
-from toolkit.views.scenes import Mark, Tie
-from toolkit.views.words import clip, counted
+from toolkit import templates
+from toolkit.formats.values import Image
+from toolkit.guards.keys import sendable
 
-USER, CODE, MODEL, TOOLS = "#64748b", "#0d8276", "#6f5bd6", "#b3640c"
-RED, AMBER, BLUE = "#d13438", "#a86a00", "#2f6fde"
-LINE, WASH = "#8884", "#8881"
-SPEAKERS = {"user": USER, "assistant": MODEL, "tool": CODE, "system": USER, "unknown": RED}
-LEVELS = {"error": RED, "warning": AMBER, "note": BLUE}
-_CALLS = (BLUE, "#a8620a", "#a246c4", "#4d8016", "#0b7fa3", "#b83a8c", "#5b6b9e", "#1d8549")
-
-MONO = "font:12.5px/1.5 Menlo,Consolas,monospace;white-space:pre-wrap"
-_STRING = re.compile(r'"((?:[^"\\\n]|\\.)*+)"?(:?)')
-_LONG_LINE = re.compile(r"^( +)(?=(?:(?:<[^>]*>)*+[^<\n]){28})(.*)\n", re.MULTILINE)
+# A terminal obeys control characters and a browser hides them, so show their pictures.
+_CONTROL_PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\n\t"}
+_TEMPLATE_LAYOUT = re.compile(r"(?<=[>};])\n\s*|\n\s*(?=[<{])")
+_JSON_STRING = re.compile(r'("(?:[^"\\]|\\.)*+"?:?)')
 _INNERMOST = re.compile(r"[\[{]\n[^\[\]{}]{0,200}\n *[\]}]")
+_BASE64 = re.compile(r'(;base64,|"(?:data|file_data|result)": ")([A-Za-z0-9+/=]{200,})')
+# SVG is left out, as it can hold scripts and links.
+_DRAWABLE = re.compile(r"data:image/(png|jpeg|gif|webp);base64,[A-Za-z0-9+/=\s]+")
 
 
-def esc(text: str, limit: int = 200) -> str:
-    """Text from anyone, as the content of an element. It never goes in an attribute."""
-    return escape(clip(text, limit), quote=False)
+def clip(text: str, limit: int = 200) -> str:
+    # Keys go first: a cut through the middle of one would leave its first half.
+    text = sendable(text)
+    if len(text) > limit + 40:
+        text = f"{text[:limit]}... [{len(text) - limit:,} more characters not shown]"
+    return text.replace("\r\n", "\n").translate(_CONTROL_PICTURES)
 
 
-def div(style: str, *parts: str) -> str:
-    return f'<div style="{style}">{"".join(parts)}</div>'
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
-def quiet(html: str) -> str:
-    return f'<small style="opacity:.72;font-size:12px">{html}</small>'
+def numbered(first: int, last: int, noun: str = "Turn") -> str:
+    return f"{noun} {first:,}" if first == last else f"{noun}s {first:,} to {last:,}"
 
 
-def aside(text: str) -> str:
-    return div("opacity:.72;padding:6px 0", text)
+def duration(seconds: float) -> str:
+    if seconds >= 1:
+        return f"{round(seconds, 2):,g} s"
+    return f"{seconds * 1000:.{0 if seconds >= 0.01 else 1}f} ms"
 
 
-def heading(title: str, note: str = "") -> str:
-    return div("margin:8px 0 4px", f"<b>{title}</b>", note and f" {quiet(note)}")
+def json_lines(value: Any, limit: int) -> list[list[str]]:
+    """Indented JSON, line by line. Each line is split so that its strings stand alone."""
+    text = sendable(to_json(value, indent=2).decode())
+    text = _BASE64.sub(lambda found: f"{found[1]}[{len(found[2]):,} characters of base64]", text)
+    text = _INNERMOST.sub(_on_one_line, clip(text, limit))
+    return [_JSON_STRING.split(line) for line in text.split("\n")]
 
 
-def prose(text: str, limit: int) -> str:
-    return f'<div dir="auto" style="white-space:pre-wrap">{esc(text, limit)}</div>'
+def _on_one_line(found: re.Match[str]) -> str:
+    line = re.sub(r"\n *", "", re.sub(r",\n *", ", ", found[0]))
+    return line if len(line) <= 44 else found[0]
 
 
-def fold(summary: str, body: str, style: str = "") -> str:
-    return f'<details><summary style="cursor:pointer;{style}">{summary}</summary>{body}</details>'
+def data_url(image: Image) -> str:
+    """Empty unless the picture is one that a browser can draw without fetching anything."""
+    url = image.as_url()
+    return url if _DRAWABLE.fullmatch(url) else ""
 
 
-def columns(cells: list[str], narrowest: int) -> str:
-    """All side by side while they fit, then all one under another."""
-    # The basis is huge in a box narrower than the cells need, and negative in a wider one.
-    cell = f"flex:1 1 calc({narrowest * len(cells) * 1000}px - 100000%);min-width:0"
-    return div("display:flex;flex-wrap:wrap;gap:0 14px", *(div(cell, html) for html in cells))
+def _content(text: str) -> Markup:
+    """Escape for the inside of an element, where the many quotes of JSON can stay as they are."""
+    return Markup(escape(text, quote=False))
 
 
-def solid(html: str, colour: str, radius: int = 4) -> str:
-    style = (
-        f"background:{colour};color:#fff;border-radius:{radius}px;padding:1px 6px;font-size:12px"
-    )
-    return f'<b style="{style}">{html}</b>'
+class _WithoutLayout(Extension):
+    """Drop a template's own line breaks, which would swell notebooks and show in JSON."""
+
+    def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
+        return _TEMPLATE_LAYOUT.sub("", source)
 
 
-def pill(text: str, colour: str) -> str:
-    style = f"background:{colour}30;border-radius:9px;padding:1px 8px;white-space:nowrap"
-    return f'<small style="{style};font-size:12px">{text}</small>'
+@cache
+def _environment() -> Environment:
+    environment = templates.environment().overlay(extensions=[_WithoutLayout])
+    environment.filters = environment.filters | {
+        "clip": clip,
+        "content": _content,
+        "text": lambda text, limit=200: _content(clip(text, limit)),
+        "counted": counted,
+        "numbered": numbered,
+        "commas": "{:,}".format,
+        "duration": duration,
+        "json_lines": json_lines,
+        "data_url": data_url,
+    }
+    return environment
 
 
-def step_tag(step: int, word: str = "") -> str:
-    """Odd steps are your code's, and even ones the model's."""
-    return solid(f"{word}{step}", CODE if step % 2 else MODEL, 9) + " " if step else ""
-
-
-def colour_of(tie: Tie) -> str:
-    return _CALLS[(tie.number - 1) % len(_CALLS)] if tie.number else RED
-
-
-def label(tie: Tie) -> str:
-    return solid(tie.label, colour_of(tie))
-
-
-def labels(ties: list[Tie]) -> str:
-    """Past a few, labels are only confetti."""
-    return " ".join(map(label, ties[:6])) + (
-        quiet(f" and {len(ties) - 6:,} more") if ties[6:] else ""
-    )
-
-
-def flags(tie: Tie) -> str:
-    return "".join(
-        f" {solid(flag, RED, 9) if flag == 'error' else pill(flag, AMBER)}" for flag in tie.flags
-    )
-
-
-def state(tie: Tie) -> str:
-    colour = {"no result": RED, "denied": RED, "approved": CODE}.get(tie.state, AMBER)
-    return f" {pill(tie.state, colour)}" if tie.state else ""
-
-
-def more(items: list[Any], shown: int, noun: str) -> str:
-    rest = len(items) - shown
-    return aside(f"{counted(rest, f'more {noun}')} left out.") if rest > 0 else ""
-
-
-def callouts(marks: list[Mark], most: int) -> str:
-    return "".join(map(callout, marks[:most])) + more(marks, most, "note")
-
-
-def callout(mark: Mark) -> str:
-    colour = LEVELS[mark.level]
-    style = (
-        f"margin:6px 0;padding:5px 10px;border-radius:6px;border:1px solid {colour}80;"
-        f"background:{colour}1c;white-space:pre-wrap"
-    )
-    fix = f"\n<b>Fix:</b> {esc(mark.fix, 600)}" if mark.fix else ""
-    words = f"<b>{esc(mark.title)}.</b> {esc(mark.text, 900)}{fix}"
-    return f'<div class="tcl-{mark.level}" style="{style}">{words}</div>'
-
-
-def code_block(html: str) -> str:
-    return div(f"{MONO};background:{WASH};border-radius:6px;padding:6px 10px;margin:4px 0", html)
-
-
-def pretty(value: Any, limit: int) -> str:
-    """Indented JSON, escaped, with short innermost objects on one line."""
-
-    def flattened(match: re.Match[str]) -> str:
-        line = re.sub(r"\n *", "", re.sub(r",\n *", ", ", match[0]))
-        return line if len(line) <= 44 else match[0]
-
-    return _INNERMOST.sub(flattened, esc(to_json(value, indent=2).decode(), limit))
-
-
-def highlighted(json: str, ids: Mapping[str, Tie]) -> str:
-    """Colour the keys of `pretty` JSON, and each call id as its label. Long lines hang."""
-
-    def coloured(match: re.Match[str]) -> str:
-        if match[2]:
-            return f'<span style="color:#4585d0">{match[0]}</span>'
-        if tie := ids.get(match[1]):
-            return f'<b style="background:{colour_of(tie)}40;border-radius:3px">{match[0]}</b>'
-        return match[0]
-
-    def hanging(match: re.Match[str]) -> str:
-        depth = round(0.6 * len(match[1])) + 1
-        return div(f"padding-left:{depth}em;text-indent:-{depth}em", match[1], match[2])
-
-    return _LONG_LINE.sub(hanging, _STRING.sub(coloured, json))
-
-
-def definition(tool: Definition) -> str:
-    schema = code_block(highlighted(pretty(tool.schema, 6_000), {}))
-    name = f'<b style="{MONO};font-weight:700">{esc(tool.name)}</b>'
-    return div("margin:4px 0", fold(f"{name} {esc(tool.description, 1_500)}", schema))
+def render(name: str, folder: str = "views", /, **values: Any) -> Markup:
+    return Markup(_environment().get_template(f"{folder}/templates/{name}.html").render(values))

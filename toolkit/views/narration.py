@@ -3,15 +3,9 @@
 from typing import NamedTuple
 
 from toolkit.formats.base import DROPPED
-from toolkit.views.story import Story
-from toolkit.views.words import counted
+from toolkit.views.markup import counted
+from toolkit.views.outline import Outline
 
-STEPS = {
-    1: "You send the question and the tool definitions",
-    2: "The model asks for a call",
-    3: "Your code runs it and sends the result",
-    4: "The model answers",
-}
 _RESUME = "Go on with run(model, tools, chat)."
 _HOW = {
     "awaiting_model": _RESUME,
@@ -52,28 +46,28 @@ _STOPS = {
 }
 
 
-def next_move(story: Story, number: int) -> Move:
+def next_move(outline: Outline, number: int) -> Move:
     """What follows turn `number`."""
-    if not story.last:
+    if not outline.last:
         return _OPENING
-    scene = story.scene(number)
-    after = story.scene(number + 1) if number < story.last else None
-    if not after and story.is_broken and story.status == "awaiting_model":
+    turn = outline.turn(number)
+    after = outline.turn(number + 1) if number < outline.last else None
+    if not after and outline.is_broken and outline.status == "awaiting_model":
         return _BROKEN
-    if not after and story.status in _STOPS:
-        return _STOPS[story.status]
-    if scene.turn.ending in _STOPS and not scene.calls:
-        return _STOPS[scene.turn.ending]
-    if scene.step == 2 and scene.turn.ending in _STOPS:
+    if not after and outline.status in _STOPS:
+        return _STOPS[outline.status]
+    if turn.said.ending in _STOPS and not turn.calls:
+        return _STOPS[turn.said.ending]
+    if turn.step == 2 and turn.said.ending in _STOPS:
         why = "The reply did not finish, so each call is answered with an error and none runs."
         return Move("your code", (3,), why)
-    if scene.step == 2:
-        asked = counted(len(scene.calls), "call")
+    if turn.step == 2:
+        asked = counted(len(turn.calls), "call")
         why = f"The model runs nothing itself. It asked for {asked} and needs a result for each id."
         return Move("your code", (3,), why)
-    if not after and story.status == "wants_tools":
+    if not after and outline.status == "wants_tools":
         return Move("your code", (3,), "Some calls have no result yet, and each id needs one.")
-    if scene.step == 4 and scene.turn.ending != "paused":
+    if turn.step == 4 and turn.said.ending != "paused":
         why = (
             "The reply has no call in it, so the loop ends. Another question would start it again."
         )
@@ -81,23 +75,25 @@ def next_move(story: Story, number: int) -> Move:
     if after and after.step == 1:
         return Move("the user", (1,), "The user adds a turn before the model replies.")
     steps = (after.step,) if after and after.step in (2, 4) else (2, 4)
-    if scene.step == 1:
+    if turn.step == 1:
         why = "It reads the question and the tool definitions, then asks for a call or answers."
     else:
         why = "It remembers nothing, so it is sent the whole history again and decides what to do."
     return Move("the model", steps, why)
 
 
-def outcome(story: Story) -> str:
+def outcome(outline: Outline) -> str:
     """How a static view ends: what to do next, unless the run is done."""
-    if story.status == "answered" or not story.last:
+    if outline.status == "answered" or not outline.last:
         return ""
-    move = next_move(story, story.last)
+    move = next_move(outline, outline.last)
     if move is _BROKEN:
         return f"{move.headline} {move.why}"
-    dropped = story.status == "cut_off" and any(e.reason == DROPPED for e in story.chat.log[-1:])
-    return f"{move.headline} {move.why} {_HOW[DROPPED if dropped else story.status]}"
+    dropped = outline.status == "cut_off" and any(
+        e.reason == DROPPED for e in outline.chat.log[-1:]
+    )
+    return f"{move.headline} {move.why} {_HOW[DROPPED if dropped else outline.status]}"
 
 
-def status(story: Story) -> str:
-    return story.status.replace("_", " ") if story.last else "no question yet"
+def status(outline: Outline) -> str:
+    return outline.status.replace("_", " ") if outline.last else "no question yet"

@@ -1,11 +1,12 @@
 """Transcripts to look at, and ways to read what a view shows."""
 
+import json
 from html.parser import HTMLParser
 
 from toolkit import Registry, Transcript
 from toolkit.views import as_html, as_page, as_text
-from toolkit.views.story import Story
-from toolkit.views.views import draw
+from toolkit.views.outline import Outline
+from toolkit.views.panes import draw
 
 VIEWS = ("overview", "turns", "json", "sent", "timeline", "formats")
 
@@ -35,7 +36,7 @@ class Reading(HTMLParser):
 
     def handle_starttag(self, tag, attrs):
         self.tags.add(tag)
-        self._open += [tag] * (tag != "meta")
+        self._open += [tag] * (tag not in ("meta", "img", "input"))
         self._words += " " * (tag in ("div", "small"))
 
     def handle_endtag(self, tag):
@@ -43,7 +44,8 @@ class Reading(HTMLParser):
         self._words += " " * (tag in ("div", "small"))
 
     def handle_data(self, data):
-        self._words.append(data)
+        if not {"style", "script"} & set(self._open[-1:]):
+            self._words.append(data)
 
 
 def words(html):
@@ -54,15 +56,15 @@ def static(chat):
     return [as_text(chat), words(as_html(chat)), words(as_page(chat))]
 
 
-def view(name, chat, turn=None, live=True):
-    story = Story(chat)
-    return words(draw(name, story, turn or story.last, live))
+def view(name, chat, turn=None, medium="live"):
+    outline = Outline(chat)
+    return words(draw(name, outline, turn or outline.last, medium))
 
 
 def all_html(chat):
-    story = Story(chat)
-    turns = {min(1, story.last), story.last}
-    drawn = [draw(v, story, turn, live) for v in VIEWS for turn in turns for live in (True, False)]
+    outline = Outline(chat)
+    turns = {min(1, outline.last), outline.last}
+    drawn = [draw(v, outline, turn, m) for v in VIEWS for turn in turns for m in ("live", "still")]
     return [as_html(chat), *drawn]
 
 
@@ -84,3 +86,20 @@ def says(text, role="user"):
 def long_history(rounds, content="4"):
     pairs = [m for n in range(rounds) for m in (asks(f"c{n}"), answers(f"c{n}", content))]
     return Transcript.from_messages([says("First words"), *pairs, says("Last words", "assistant")])
+
+
+def trimmed_log(folder):
+    """A made-up log whose program keeps only its last three messages, until that is refused."""
+    history = [says("First"), asks("a"), answers("a"), says("Four.", "assistant"), says("More?")]
+    usage = {"prompt_tokens": 12, "completion_tokens": 3}
+    lines = []
+    for size in (1, 3, 5):
+        request = {"model": "small-model", "temperature": 0.5, "messages": history[:size][-3:]}
+        if size < len(history):
+            choice = {"message": history[size], "finish_reason": "stop"}
+            lines.append({"request": request, "response": {"choices": [choice], "usage": usage}})
+        else:
+            error = {"error": {"message": "No call precedes it"}}
+            lines.append({"request": request, "response": error, "status": 400})
+    (folder / "log.jsonl").write_text("\n".join(map(json.dumps, lines)), encoding="utf-8")
+    return Transcript.load(folder / "log.jsonl")

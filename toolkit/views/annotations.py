@@ -1,0 +1,82 @@
+"""What is worth noticing in a transcript, and at which message."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import TYPE_CHECKING, Literal, NamedTuple
+
+from toolkit import rules
+from toolkit.formats.base import DROPPED
+from toolkit.formats.values import Turn
+
+if TYPE_CHECKING:
+    from toolkit.transcript import Transcript
+
+
+class Annotation(NamedTuple):
+    level: Literal["error", "warning", "note"]
+    title: str
+    text: str
+    fix: str = ""
+    rule: str = ""  # if `check` found it
+
+
+# Notes on a turn. They are saved with it, and are how every view knows of an edit.
+EDITED_RESULT = "The result of {} was edited."
+EDITED_ARGUMENTS = "The arguments of {} were edited."
+
+_CALL_TAG = re.compile(
+    r"<tool_call>|<function[=_]|<invoke name=|\[TOOL_CALLS\]|<\|python_tag\|>|```tool_c"
+)
+_NAME_KEY = re.compile(r"""["'](?:name|tool|function|tool_name)["']\s*:\s*["']""")
+_ARGUMENTS_KEY = re.compile(r"""["'](?:arguments|parameters|args|input)["']\s*:\s*["'{]""")
+_PYTHON_CALL = re.compile(r"[\s`\[]*([\w-]+)\(")
+_ENDINGS = {
+    "cut_off": Annotation(
+        "warning",
+        "Cut off",
+        "The reply ended before it was complete, so no call in it may run.",
+        "Raise the token limit, or ask for less.",
+    ),
+    DROPPED: Annotation(
+        "warning",
+        "Cut off",
+        "The stream ended before the reply was complete, so no call in it may run.",
+        "Try again.",
+    ),
+    "refused": Annotation(
+        "warning", "Refused", "The model declined to go on.", "Ask in another way, or stop here."
+    ),
+}
+_UNPARSED = Annotation(
+    "warning",
+    "Looks like an unparsed call",
+    "This is text, not a tool call, so nothing ran.",
+    "Check that the request offers tools, and that the server parses this model's calls.",
+)
+
+
+def of_turn(turn: Turn, offered: Collection[str], reason: str) -> Iterator[Annotation]:
+    """`reason` is why the reply ended, if the turn is a reply that is on record."""
+    for note in turn.notes:
+        yield Annotation("note", "Repaired" if "repaired" in note else "Note", note)
+    if turn.ending in _ENDINGS:
+        yield _ENDINGS[DROPPED if reason == DROPPED else turn.ending]
+    if turn.role == "assistant" and not turn.calls and _looks_like_a_call(turn.text, offered):
+        yield _UNPARSED
+
+
+def _looks_like_a_call(text: str, offered: Collection[str]) -> bool:
+    called = _PYTHON_CALL.match(text)
+    return bool(
+        _CALL_TAG.search(text)
+        or (_NAME_KEY.search(text) and _ARGUMENTS_KEY.search(text))
+        or (called and called[1] in offered and text.rstrip("`]\n ").endswith(")"))
+    )
+
+
+def from_check(chat: "Transcript") -> Iterator[tuple[int | None, Annotation]]:
+    """Exactly what `check` finds, each at the message that it names."""
+    for problem in rules.check(chat):
+        title = f"{problem.severity.title()} at {problem.path or 'the request'} ({problem.rule})"
+        found = Annotation(problem.severity, title, problem.message, problem.fix, problem.rule)
+        yield problem.index, found
