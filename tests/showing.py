@@ -39,6 +39,8 @@ class Reading(HTMLParser):
         self._open += [tag] * (tag not in ("meta", "img", "input"))
         self._words += " " * (tag in ("div", "small"))
 
+    handle_startendtag = handle_starttag
+
     def handle_endtag(self, tag):
         assert self._open.pop() == tag
         self._words += " " * (tag in ("div", "small"))

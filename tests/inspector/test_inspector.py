@@ -402,7 +402,7 @@ def test_either_fix_for_a_call_without_a_result_works():
         assert Screen(fixed).text(".tcl-error") == ""
 
 
-@pytest.mark.parametrize("changed", [[37], [0], [2, 3_990]])
+@pytest.mark.parametrize("changed", [[37], [0], [2, 700, 1_490]])
 def test_a_comparison_marks_the_difference_wherever_it_lies(changed):
     items = [{"item": f"part{n}", "left": n} for n in range(max(40, changed[-1] + 10))]
     screen = Screen([says("Go"), asks("a"), answers("a", json.dumps(items))], view="whatif")

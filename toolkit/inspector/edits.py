@@ -17,7 +17,7 @@ from toolkit.views.annotations import EDITED_ARGUMENTS, EDITED_RESULT
 from toolkit.views.markup import clip
 from toolkit.views.outline import NumberedTurn, Outline
 
-_MOST_WORDS_MATCHED = 3_000  # matching takes quadratic time
+_MOST_WORDS_MATCHED = 30_000  # matching can take quadratic time
 _CONTEXT, _MOST_MARKED = 60, 600  # characters at each end of a stretch
 
 
@@ -165,7 +165,7 @@ def _marked(text: str, other: str) -> Marked:
     """Mark the words that differ, and shorten what lies between them."""
     if text == other:
         return [(_shortened(sendable(text), _MOST_MARKED), False)]
-    ours, theirs = (re.findall(r"\w+|\W", sendable(one)) for one in (text, other))
+    ours, theirs = (re.findall(r"\w+|\W+", sendable(one)) for one in (text, other))
     head = len(commonprefix([ours, theirs]))
     tail = len(commonprefix([ours[head:][::-1], theirs[head:][::-1]]))
     middle, their_middle = ours[head : len(ours) - tail], theirs[head : len(theirs) - tail]
