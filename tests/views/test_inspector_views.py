@@ -84,7 +84,7 @@ def test_the_timeline_places_each_call_by_its_start_and_length():
     chat = next(steps(Model("anthropic", script=[[CALLS[0]] * 3]), TOOLS, "Go."))
     traces = [Trace(0, 0.5, 1.5), Trace(0.5, 1.5, 1.5, timed_out=True), Trace()]
     chat = chat.with_results(
-        [Result(c.id, "", trace=t) for c, t in zip(chat.calls, traces, strict=True)]
+        [Result(c.id, "", not t.seconds, t) for c, t in zip(chat.calls, traces, strict=True)]
     )
     bars = re.findall(
         r"margin-left:([\d.]+)%;width:([\d.]+)%", draw("timeline", Outline(chat), 2, "live")

@@ -139,9 +139,9 @@ def test_approval_shows_its_decisions_and_never_its_token(api):
 def test_open_calls_are_a_fault_except_in_a_run_in_progress(api):
     chat = next(steps(Model(api, script=[TWO_CALLS]), TOOLS, "Go."))
     assert marks(chat) == []
-    assert Outline(Transcript.from_messages(chat.messages, api)).errors == [2]
+    assert set(Outline(Transcript.from_messages(chat.messages, api)).errors) == {2}
     request = {"model": "any", chat.wire.HISTORY: chat.messages}
-    assert Outline(Transcript.from_messages(request, api)).errors == [2]
+    assert set(Outline(Transcript.from_messages(request, api)).errors) == {2}
 
 
 def test_a_problem_is_shown_at_its_turn_with_the_fix():

@@ -75,8 +75,15 @@ def _looks_like_a_call(text: str, offered: Collection[str]) -> bool:
 
 
 def from_check(chat: "Transcript") -> Iterator[tuple[int | None, Annotation]]:
-    """Exactly what `check` finds, each at the message that it names."""
+    """What `check` finds, each at the message that it names."""
+    # In a run of your own, what a compatible server has accepted is no error.
+    accepted = max(
+        (e.sent for e in chat.log if e.source in ("live", "recorded") and not e.failed), default=0
+    )
     for problem in rules.check(chat):
         title = f"{problem.severity.title()} at {problem.path or 'the request'} ({problem.rule})"
         found = Annotation(problem.severity, title, problem.message, problem.fix, problem.rule)
+        if found.level == "error" and accepted > (problem.index or 0):
+            text = f"{problem.message} This server allows it; the official service may not."
+            found = found._replace(level="note", title=f"Not portable ({problem.rule})", text=text)
         yield problem.index, found
