@@ -1,6 +1,7 @@
 """Lesson 00: change the question."""
 
 import json
+import re
 
 from toolkit import Model, Registry, run
 from toolkit.course import Exercise, expect
@@ -14,7 +15,8 @@ POD = {"namespace": "default", "name": "api-7d9f"}
 def calls_both_tools(question):
     expect(isinstance(question, str) and question.strip(), "Give your question as text, in quotes.")
     # A model reads kubectl's notation. The stand-in has to have it spelled out.
-    question = question.replace("default/api-7d9f", "api-7d9f in the default namespace")
+    spelled_out = "pod api-7d9f in the default namespace"
+    question = re.sub(r"(pod )?`?default/api-7d9f`?", spelled_out, question)
     chat = run(Model("anthropic"), Registry([get_pod_status, get_current_weather]), question)
     for result in chat.results:
         expect(not result.is_error, f"A call failed. {result.content}")

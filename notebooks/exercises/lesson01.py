@@ -47,7 +47,7 @@ def answers(arguments, output, answer_call):
     expect(
         carries(text, output),
         f"The function returned {output!r}, and you sent `{text}`. "
-        "Send text as it is, and anything else through `json.dumps`.",
+        "Send a value that is not text through `json.dumps`.",
     )
 
 

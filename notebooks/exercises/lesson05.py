@@ -19,7 +19,7 @@ AT_MOST = r"(at most|\bmax\w*( of| is)?|<=|≤|\bup to)[ :=]*$"
 ABOVE = r"((more|greater|larger|higher) than|\babove|\bover|exceeds?|(?<!-)>) *$"
 BELOW = r"((fewer|less|smaller|lower) than|\bbelow|\bunder|<) *$"
 OR_MORE = r"( \w+)? (or|and) (more|above|over|greater)|\+"
-OR_FEWER = r"( \w+)? (or|and) (fewer|less|below|under)"
+OR_FEWER = r"( \w+)? (or|and) (fewer|less|below|under)| or \d"
 NEGATION = r"\b(no|not|never|cannot|refus\w+|reject\w*|invalid)\b|n't"
 
 
@@ -68,6 +68,9 @@ def bounds_told(text):
         text = re.sub(rf"\b{word}\b", str(digit), text)
     negated = re.search(NEGATION, text)
     exclusive = re.search(r"\bexclusive\b|strictly between", text)
+    span = re.search(r"(\d+) ?(?:to|through|-|–|\.\.) ?(\d+)", text)
+    if span and not exclusive:
+        return span[1] == "1", span[2] == "8"
     least, most = "positive" in text, False
     for found in re.finditer(r"\d+", text):
         number, before, after = int(found[0]), text[: found.start()], text[found.end() :]

@@ -16,10 +16,11 @@ COUNTED = r"(?<![\w-])(\d+)[ -](?:\w+ )?(?:digits?|numerals)\b|(?:\\d|\[0-9\])\{
 LEAVE_OUT = (
     r"(?i)(\b(without|omit|strip|remove|drop|leave (out|off)|no)"
     r"|(not|n't|never) (include|add|use|send|put|prefix|prepend|start))\b[^,]{0,20}\bORD\b"
+    r"|^(send|use|give|pass|provide) (only|just) the (\S+ )?(digits|number)(?!.*(after|with) ORD)"
 )
-# Such a sentence is about what customers say, or forbids leaving the prefix out.
+# Such a sentence is about what customers say, or warns against leaving the prefix out.
 EXCUSED = (
-    r"(?i)customer|user|people|they|\b(if|when)\b"
+    r"(?i)customer|user|people|they|\b(if|when)\b|invalid|wrong|fail|reject|not (be )?found"
     r"|(not|n't|never)\b.*(without|omit|strip|remove|drop|leave)"
 )
 
@@ -82,8 +83,8 @@ def diagnosis(got, fixed, broken):
 
 def gives_the_prefix(description):
     expect(isinstance(description, str), "The description is one string.")
-    prefix = r"\b{}\b(['\"`]?-|['\"` +]+-['\"`]|.*\b(hyphen|dash))"
-    told = re.search(prefix.format("ord"), description, re.IGNORECASE | re.DOTALL)
+    hyphen = r"['\"`]?-|.*(['\"`]-['\"`]|(?<!no )(?<!without a )\b(hyphen|dash))"
+    told = re.search(rf"\bord\b({hyphen})", description, re.IGNORECASE | re.DOTALL)
     expect(told, "Nothing tells the model that an id starts with `ORD-`.")
     expect(re.search(r"\bORD\b", description), "The prefix is `ORD-`, in capitals.")
     for sentence in re.split(r"[.;]\s", description):
@@ -96,10 +97,11 @@ def gives_the_prefix(description):
 def says_what_follows(description):
     for digit, word in enumerate(NUMBERS, 1):
         description = re.sub(rf"(?i)\b{word}\b", str(digit), description)
-    description = re.sub(r"(?i)\b(not|never)\b[^.,;]*", "", description)  # what an id is not
+    # Leave out what it says that an id is not.
+    description = re.sub(r"(?i)\b(not|never)\b((?!but)[^.,;:])*", "", description)
     lengths = [len(digits) for digits in re.findall(SHOWN, description)]
     for found in re.finditer(COUNTED, description, re.IGNORECASE):
-        if int(found[1] or found[2]) < 100:  # a larger number is an example
+        if 1 < int(found[1] or found[2]) < 100:  # any other number is no length
             lengths.append(int(found[1] or found[2]))
     for length in lengths:
         expect(length == 4, f"An id has four digits, and that gives it {length}.")

@@ -11,6 +11,7 @@ ASKING = course.exercise("00_change_the_question")
     [
         "Is api-7d9f in the default namespace healthy? And what's the weather in Paris?",
         "What is the weather in Oslo, and is the pod default/api-7d9f running?",
+        "Weather in Oslo? Status of default/api-7d9f?",
         "weather in Sydney and status of pod api-7d9f in namespace default",
         "What is the weather in Oslo and the status of the pod api-7d9f in the default namespace?",
         "Give me the weather in London and the status of `api-7d9f` in the `default` namespace.",

@@ -40,7 +40,7 @@ def test_the_conversion_that_explain_strict_shows_passes():
         ('"additionalProperties": False,', "", "additionalProperties"),
         ("From 1 to 8.", "At least 8", "cannot find"),
         ("From 1 to 8.", "At most 8.", "the least is 1"),
-        ("From 1 to 8.", "From 1 to 80.", "the most is 8"),
+        ("From 1 to 8.", "From 1 to 80, usually 8.", "the most is 8"),
         ("From 1 to 8.", "More than 1 and fewer than 8.", "the least is 1"),
         (
             '"name": {"type": "string"}',
