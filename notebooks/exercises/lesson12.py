@@ -11,7 +11,7 @@ from .shared import attempt, expect_of, made_up
 
 NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 # The digits of an id, shown as an example, as placeholders or as a pattern.
-SHOWN = r"ORD-[<{\[(]?(\d+|[NXDnxd#]+)(?![\w-])"
+SHOWN = r"ORD-[<{\[(]?(\d+|[NXDnxd#]+)(?![\w-]| digit)"
 COUNTED = r"(?<![\w-])(\d+)[ -](?:\w+ )?(?:digits?|numerals)\b|(?:\\d|\[0-9\])\{(\d+)\}"
 LEAVE_OUT = (
     r"(?i)(\b(without|omit|strip|remove|drop|leave (out|off)|no)"

@@ -47,6 +47,7 @@ def test_a_miscount_is_named(old, new, naming):
         "For order 5521, send ORD-5521.",
         "The prefix 'ORD', a hyphen, and then four digits.",
         "ORD-dddd",
+        "ORD-<four digits>",
         "ORD-nnnn. Each n is one digit. An id without ORD- is invalid.",
         "Not the bare number but ORD-4821.",
         "Uppercase ORD, then '-', then four digits",

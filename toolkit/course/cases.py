@@ -73,9 +73,7 @@ def run_case(
             redirect_stderr(printed),
         ):
             TimeLimit(seconds).run(call)
-    except KeyboardInterrupt as interrupt:
-        advice = "The check was interrupted. Your work is kept: run this cell again."
-        vars(interrupt)["_render_traceback_"] = lambda: [advice]  # IPython shows only this
+    except KeyboardInterrupt:
         raise
     except TimedOut:
         endless = Wrong(f"It was still running after {seconds:g} s. Is there an endless loop?")

@@ -1,6 +1,7 @@
 """What the checks note in a learner's copy of the course, and the instructor's table of it."""
 
 import os
+import stat
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field, TypeAdapter
 
-from toolkit import settings
+from toolkit import settings, templates
 from toolkit.course import folder
 from toolkit.errors import ToolkitError
 
@@ -21,8 +22,13 @@ class Outcome(BaseModel):
 
     passed: bool = False
     failing: str = ""  # the label of the case
-    hints: int = Field(0, ge=0, le=99)
+    hints: int = Field(default=0, ge=0, le=99)
     saw_solution: bool = False
+
+    @property
+    def mark(self) -> str:
+        state = "+" if self.passed else "x" if self.failing else "."
+        return f"{state}{self.hints or ''}{'s' if self.saw_solution else ''}"
 
 
 _NOTES: TypeAdapter[dict[str, Outcome]] = TypeAdapter(
@@ -63,7 +69,7 @@ def read_own() -> dict[str, Outcome]:
 
 def _read(path: Path) -> dict[str, Outcome]:
     """The file is a learner's, so it could be a link, a pipe or endless."""
-    if path.is_symlink() or not path.is_file():
+    if not stat.S_ISREG(path.lstat().st_mode):
         raise ValueError("not a plain file")
     flags = getattr(os, "O_NOFOLLOW", 0) | getattr(os, "O_NONBLOCK", 0)  # Windows has neither
     with os.fdopen(os.open(path, os.O_RDONLY | flags), "rb") as file:
@@ -76,49 +82,32 @@ def table(folders: Iterable[Path]) -> str:
     Each folder is a copy of the course, or holds copies one or two levels down.
     """
     learners: dict[str, dict[str, Outcome]] = {}
-    remarks = []
+    unreadable = []
     for given in folders:
-        for path in _files_in(given):
-            learner = _plain(str(path.parent))
+        for copy in _copies_in(given):
+            learner = _plain(str(copy))
             learners[learner] = {}
             try:
-                if os.path.lexists(path):
-                    learners[learner] = _read(path)
+                with suppress(FileNotFoundError):
+                    learners[learner] = _read(copy / FILE)
             except (OSError, ValueError):
-                remarks.append(f"{learner}: {FILE} cannot be read as progress, and is left out.")
+                unreadable.append(learner)
     names = sorted({name for noted in learners.values() for name in noted})
-    width = max(map(len, learners), default=0)
-    lines = [" " * width + "".join(f" {number:<3}" for number in range(1, len(names) + 1))]
-    for learner, noted in learners.items():
-        marks = "".join(f" {_mark(noted.get(name, Outcome())):<3}" for name in names)
-        lines.append(learner.ljust(width) + (marks or " has checked nothing yet"))
-    lines += ["", "+ passed   x failing   . not checked   2 hints used   s saw the solution", ""]
-    for number, name in enumerate(names, 1):
-        tried = {learner: noted[name] for learner, noted in learners.items() if name in noted}
-        passes = sum(outcome.passed for outcome in tried.values())
-        lines.append(f"{number:>2} {_plain(name)}: {passes} of {len(learners)} passed")
-        for learner, outcome in tried.items():
-            if outcome.failing:
-                lines.append(f"     {learner} fails: {_plain(outcome.failing)}")
-    return "\n".join(line.rstrip() for line in lines + remarks).strip("\n")
+    values = {"learners": learners, "names": names, "unreadable": unreadable}
+    return templates.render("course/progress.txt", **values, file=FILE, plain=_plain).rstrip()
 
 
-def _files_in(given: Path) -> list[Path]:
+def _copies_in(given: Path) -> list[Path]:
     if not given.is_dir():
         raise ToolkitError(f"{_plain(str(given))} is not a folder. Name learners' folders.")
     found = []
-    for pattern in ("*", "*/*"):
-        for copy in sorted(given.glob(pattern)):
-            # A link could lead to another learner's copy.
-            is_inside = os.path.realpath(copy) == str(given.resolve() / copy.relative_to(given))
-            if is_inside and os.path.lexists(copy / FILE):
-                found.append(copy / FILE)
-    return [given / FILE, *found] if os.path.lexists(given / FILE) or not found else found
-
-
-def _mark(outcome: Outcome) -> str:
-    state = "+" if outcome.passed else "x" if outcome.failing else "."
-    return f"{state}{outcome.hints or ''}{'s' if outcome.saw_solution else ''}"
+    for copy in sorted([given, *given.glob("*"), *given.glob("*/*")]):
+        # A link could lead to another learner's copy.
+        is_inside = os.path.realpath(copy) == str(given.resolve() / copy.relative_to(given))
+        is_locked = os.path.isdir(copy) and not os.access(copy, os.X_OK)  # noqa: PTH112
+        if is_inside and (is_locked or os.path.lexists(copy / FILE)):
+            found.append(copy)
+    return found or [given]
 
 
 def _plain(text: str) -> str:
