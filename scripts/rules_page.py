@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from toolkit.formats import WIRES
+from toolkit.formats.requests import WIRES
 from toolkit.rules import models
 from toolkit.rules.problems import CATALOG, entry
 

@@ -28,7 +28,7 @@ from toolkit.errors import ToolError, ToolkitError
 from toolkit.formats import APIS, wire_for
 from toolkit.formats.base import PORTABLE_NAME
 from toolkit.formats.jsontext import Json, as_text, canonical
-from toolkit.formats.pictures import from_bytes
+from toolkit.formats.results import from_bytes
 from toolkit.guards import keys
 
 if TYPE_CHECKING:

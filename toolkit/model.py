@@ -98,7 +98,7 @@ class Model:
         self._forced_choice: Json = {}
         self._later_choice: Json = {}
         if "tool_choice" in fields or "parallel_tool_calls" in fields:
-            from toolkit.formats.choice import portable_choice
+            from toolkit.formats.requests import portable_choice
 
             self._forced_choice = self.wire.write_choice(*portable_choice(self._fields, True))
             self._later_choice = self.wire.write_choice(*portable_choice(self._fields, False))

@@ -83,7 +83,9 @@ class HandWritten(Arguments):
             self.schema = self.schema | {"additionalProperties": False}
 
     def bind(self, arguments: Json, text: str) -> Callable[[], Any]:
-        return partial(self._fn, **schemas.with_integers(arguments, [self.schema], self.schema))
+        from toolkit.formats.flatten import with_integers
+
+        return partial(self._fn, **with_integers(arguments, [self.schema], self.schema))
 
 
 class Signature(Arguments):

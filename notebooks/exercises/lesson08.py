@@ -6,8 +6,8 @@ from random import Random
 
 from toolkit import sim
 from toolkit.course import Exercise, expect
-from toolkit.formats.choice import read_choice
 from toolkit.formats.jsontext import as_dict
+from toolkit.formats.requests import read_choice
 from toolkit.formats.schemas import validator
 
 from .shared import OPENAI, attempt, expect_of, made_up, scripted_client, strings_in

@@ -2,7 +2,7 @@
 
 import copy
 
-from toolkit.formats import WIRES
+from toolkit.formats.requests import WIRES
 from toolkit.formats.values import Call, Definition, Result, Turn
 from toolkit.rules import check
 

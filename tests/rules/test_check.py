@@ -11,8 +11,8 @@ from rule_examples import ANTHROPIC, APIS, CHAT, RESPONSES, closed, errors, hist
 from toolkit import Model, Registry, Transcript, sim
 from toolkit import steps as run_steps
 from toolkit.errors import ToolkitError
-from toolkit.formats import WIRES
 from toolkit.formats.jsontext import dumps
+from toolkit.formats.requests import WIRES
 from toolkit.formats.values import Edit, Exchange
 from toolkit.rules import check, error_body, models, reasons, refusal, request_defaults, stamps
 from toolkit.rules.request import PARAMETERS

@@ -8,8 +8,8 @@ from openai.types.responses import ResponseReasoningItem
 from rule_examples import ANTHROPIC, APIS, CHAT, RESPONSES, closed, history, request, tool
 from test_rule_catalog import EXAMPLES, ROUND, SDK_HEADERS, TEXT, reasoning_round
 
-from toolkit.formats import WIRES
 from toolkit.formats.jsontext import plain
+from toolkit.formats.requests import WIRES
 from toolkit.rules import check, make_strict, models, refusal
 from toolkit.rules.problems import CATALOG, entry
 from toolkit.rules.request import FEATURES

@@ -1,6 +1,6 @@
 import pytest
 
-from toolkit.formats.schemas import effective, flatten
+from toolkit.formats.flatten import effective, flatten
 
 SIZE = {"type": "string", "enum": ["S", "L"], "description": "Inner."}
 ROOT = {"$defs": {"Size": SIZE, "Loop": {"allOf": [{"$ref": "#/$defs/Loop"}], "type": "integer"}}}

@@ -21,7 +21,7 @@ from rule_examples import (
 )
 
 from toolkit import sim
-from toolkit.formats import WIRES
+from toolkit.formats.requests import WIRES
 from toolkit.rules import check, explain_strict, models, refusal, request_defaults
 
 every_api = pytest.mark.parametrize("api", APIS)

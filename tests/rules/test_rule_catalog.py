@@ -19,7 +19,7 @@ from rule_examples import (
     tool,
 )
 
-from toolkit.formats import WIRES
+from toolkit.formats.requests import WIRES
 from toolkit.rules import check, refusal, stamps
 from toolkit.rules.problems import CATALOG, entry
 

@@ -9,8 +9,8 @@ import traffic
 from rule_examples import ANTHROPIC, APIS, CHAT, RESPONSES, closed, errors, tool
 
 from toolkit.errors import ToolkitError
-from toolkit.formats import WIRES
 from toolkit.formats.jsontext import dicts
+from toolkit.formats.requests import WIRES
 from toolkit.rules import check, make_strict, refusal, schema_faults
 
 OPENAI = (CHAT, RESPONSES)

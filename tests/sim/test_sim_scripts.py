@@ -6,7 +6,7 @@ import pytest
 
 from toolkit import Model, Registry, run, sim
 from toolkit.errors import ToolkitError
-from toolkit.formats import WIRES
+from toolkit.formats.requests import WIRES
 
 pytestmark = pytest.mark.parametrize("api", WIRES)
 STATUS_ERRORS = (openai.APIStatusError, anthropic.APIStatusError)

@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from toolkit import Registry, sim
 from toolkit.errors import ToolkitError
-from toolkit.formats import WIRES
+from toolkit.formats.requests import WIRES
 from toolkit.formats.streams import fold
 from toolkit.formats.values import SOURCE_HEADER
 

@@ -13,7 +13,8 @@ from test_sim_questions import FOLDER
 
 from toolkit import Model, Registry, ToolError, run, sim
 from toolkit.course.tools import get_pod_status
-from toolkit.formats import WIRES, openai_chat
+from toolkit.formats import openai_chat
+from toolkit.formats.requests import WIRES
 from toolkit.sim.prompt import read_prompt
 from toolkit.sim.standin import respond
 

@@ -4,6 +4,7 @@ import gc
 import re
 import threading
 from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -43,6 +44,7 @@ def refresh() -> None:
     sources = settings.sources()
     found = [value for values in sources for name, value in values.items() if _SETTING.search(name)]
     with _lock:
+        _forget_dropped_owners.cache_clear()
         _keys.pop(settings, None)
         remember(settings, found)
 
@@ -56,10 +58,16 @@ def known() -> list[str]:
 def redact(text: str) -> str:
     if not any(key in text for key in known()):
         return text
-    gc.collect()  # A dropped client lingers in its own reference cycles, and its key with it.
+    _forget_dropped_owners()
     for key in known():
         text = text.replace(key, MASK)
     return text
+
+
+@cache
+def _forget_dropped_owners() -> None:
+    """A dropped client lingers in its reference cycles. Slow, so only once per `refresh`."""
+    gc.collect()
 
 
 def redact_bytes(data: bytes) -> bytes:

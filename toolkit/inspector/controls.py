@@ -14,8 +14,8 @@ from typing import Any, NamedTuple
 
 from toolkit import sim
 from toolkit.errors import ToolkitError, next_steps
+from toolkit.formats.flatten import effective
 from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dumps, loads
-from toolkit.formats.schemas import effective
 from toolkit.formats.values import Definition
 from toolkit.inspector import edits
 from toolkit.inspector.session import Session

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from toolkit.errors import ToolkitError
-from toolkit.formats import detect, history, history_of, wire_for
+from toolkit.formats import history, wire_for
 from toolkit.formats.jsontext import Json, as_dict, dumps, loads, plain
+from toolkit.formats.requests import detect, history_of
 from toolkit.guards.keys import redact, refresh
 from toolkit.logs import files, frameworks, lines, recordings, saved
 from toolkit.logs.captures import Capture

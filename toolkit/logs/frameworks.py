@@ -6,9 +6,10 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from toolkit.formats import base, history, is_responses_item, openai_chat, wire_for
+from toolkit.formats import base, history, openai_chat, wire_for
 from toolkit.formats.base import Wire
 from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dicts, loads
+from toolkit.formats.requests import is_responses_item
 from toolkit.formats.values import Call, Ending, Entry, Result, Role, Turn
 from toolkit.logs.exchanges import HttpExchange, not_understood, reply_body
 

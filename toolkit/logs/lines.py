@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from toolkit.formats import detect, wire_for
+from toolkit.formats import wire_for
 from toolkit.formats.base import Wire
 from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, is_object, loads
+from toolkit.formats.requests import detect
 from toolkit.logs.exchanges import HttpExchange, api_at, is_stream, not_understood, reply_body
 from toolkit.logs.frameworks import is_message
 

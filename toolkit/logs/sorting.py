@@ -11,9 +11,10 @@ from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from toolkit.formats import detect, history, history_of, wire_for
+from toolkit.formats import history, wire_for
 from toolkit.formats.base import DROPPED, Wire
 from toolkit.formats.jsontext import Json, as_dict, as_text, canonical, dumps, loads
+from toolkit.formats.requests import detect, history_of
 from toolkit.formats.values import Edit, Entry, Exchange, Turn
 from toolkit.guards.keys import redact_bytes, refresh
 from toolkit.logs.exchanges import HttpExchange, read_outcome

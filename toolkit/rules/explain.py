@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from toolkit.errors import ToolkitError
-from toolkit.formats import WIRES
 from toolkit.formats.base import Wire, read_tool
 from toolkit.formats.jsontext import Json, plain
+from toolkit.formats.requests import WIRES
 from toolkit.rules.problems import Problems, visible
 from toolkit.rules.strict import Change, Conversion, strict_problems
 from toolkit.settings import PROVIDERS

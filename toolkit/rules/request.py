@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from difflib import get_close_matches
 from typing import Any
 
-from toolkit.formats import history_of
 from toolkit.formats.base import Wire
-from toolkit.formats.choice import read_choice
 from toolkit.formats.jsontext import Json, as_dict, as_text, dicts, dumps
+from toolkit.formats.requests import history_of, read_choice
 from toolkit.formats.schemas import validator
 from toolkit.rules import models, schemas, stamps, subsets
 from toolkit.rules.problems import Findings, Place, found, path_of

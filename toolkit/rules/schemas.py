@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from functools import cache
 from typing import Any
 
+from toolkit.formats.flatten import ANNOTATIONS, expand, types_of
 from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dumps
-from toolkit.formats.schemas import ANNOTATIONS, expand, resolve, types_of, validator
+from toolkit.formats.schemas import resolve, validator
 from toolkit.rules.models import load_table
 from toolkit.rules.problems import Place, path_of
 

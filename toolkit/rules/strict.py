@@ -6,16 +6,9 @@ from typing import Any, NamedTuple
 from toolkit.errors import ToolkitError
 from toolkit.formats import wire_for
 from toolkit.formats.base import Wire
+from toolkit.formats.flatten import ANNOTATIONS, DEFINITIONS, expand, flatten, types_of
 from toolkit.formats.jsontext import Json, as_dict, as_list, dumps, plain
-from toolkit.formats.schemas import (
-    ANNOTATIONS,
-    DEFINITIONS,
-    expand,
-    flatten,
-    resolve,
-    steps_of,
-    types_of,
-)
+from toolkit.formats.schemas import resolve, steps_of
 from toolkit.rules import schemas
 from toolkit.rules.problems import Place, Problem, described
 from toolkit.rules.schemas import COMBINERS, KEYWORDS, admits_null

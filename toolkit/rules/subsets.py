@@ -7,8 +7,9 @@ from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any, NamedTuple
 
+from toolkit.formats.flatten import ANNOTATIONS, DEFINITIONS, types_of
 from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, loads
-from toolkit.formats.schemas import ANNOTATIONS, DEFINITIONS, resolve, types_of
+from toolkit.formats.schemas import resolve
 from toolkit.rules import schemas
 from toolkit.rules.problems import Finding, Findings, Place, found
 from toolkit.rules.schemas import COMBINERS

@@ -5,9 +5,10 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from toolkit.errors import ToolkitError
-from toolkit.formats import WIRES, detect, wire_for
+from toolkit.formats import wire_for
 from toolkit.formats.base import Wire
 from toolkit.formats.jsontext import Json, as_dict, dumps, loads, plain
+from toolkit.formats.requests import WIRES, detect
 from toolkit.formats.values import Exchange, Result
 from toolkit.rules.history import check_history
 from toolkit.rules.problems import (

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from toolkit.formats import history_of, join_turns
+from toolkit.formats import join_turns
 from toolkit.formats.base import Wire, read_tool
-from toolkit.formats.choice import Choice, read_choice
 from toolkit.formats.jsontext import Json, as_dict, as_text, dicts
+from toolkit.formats.requests import Choice, history_of, read_choice
 from toolkit.formats.values import Call, Definition, Turn
 
 Ending = Literal[

@@ -6,8 +6,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from toolkit.errors import ToolkitError
-from toolkit.formats import WIRES
 from toolkit.formats.jsontext import Json, as_dict, dumps, loads
+from toolkit.formats.requests import WIRES
 from toolkit.formats.values import SOURCE_HEADER
 from toolkit.rules import error_body, refusal
 from toolkit.sim import anthropic, openai

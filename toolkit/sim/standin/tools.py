@@ -3,8 +3,8 @@
 import re
 from typing import Any
 
+from toolkit.formats.flatten import effective, expand, types_of
 from toolkit.formats.jsontext import Json, as_dict, as_list, as_text
-from toolkit.formats.schemas import effective, expand, types_of
 from toolkit.sim.standin.words import (
     ASKING,
     ENGLISH,
