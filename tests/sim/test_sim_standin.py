@@ -230,3 +230,10 @@ def test_a_framework_gets_its_answer_as_a_call():
         ("find_order", '{"order_id": 7}'),
         ("final_result", '{"status": "shipped"}'),
     ]
+
+
+@pytest.mark.parametrize("filler", ["x" * 2000, "and so on, " * 50])
+def test_a_message_that_is_too_long_calls_nothing(ask, filler):
+    chat = ask(f"Get the weather in Oslo. {filler}")
+    assert not chat.calls
+    assert "too long" in chat.answer

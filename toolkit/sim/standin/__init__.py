@@ -29,11 +29,10 @@ from toolkit.sim.prompt import (
     parts,
 )
 from toolkit.sim.standin.arguments import Reading
-from toolkit.sim.standin.choose import MAX_CALLS, Step, borrow, plan, steps_from
+from toolkit.sim.standin.choose import MAX_CALLS, MAX_TEXT, Step, borrow, plan, steps_from
 from toolkit.sim.standin.tools import Argument, Tool
 from toolkit.sim.standin.words import split, tokenize
 
-MAX_TEXT = 2000  # characters that are read of a message or an error, and repeated of a result
 MAX_MESSAGES = 4  # the user's last message, and those that it may be following up
 Made = list[tuple[Call, Result]]
 
@@ -82,7 +81,7 @@ def _messages(turns: list[Turn]) -> list[tuple[str, Made]]:
     """Each thing that the user said, with the calls that followed it."""
     spoken = [index for index, turn in enumerate(turns) if is_spoken(turn)]
     messages: list[tuple[str, Made]] = [("", [])]
-    messages += [(turns[index].text[:MAX_TEXT].strip(), []) for index in spoken]
+    messages += [(turns[index].text.strip()[:MAX_TEXT], []) for index in spoken]
     for pair in pair_calls(turns):
         if pair.call and pair.result:
             messages[bisect(spoken, pair.call_index)][1].append((pair.call, pair.result))
@@ -110,8 +109,9 @@ def _follow_up(text: str, tools: list[Tool], earlier: list[Step]) -> tuple[list[
     tokens = tokenize(text, free_text=":" in text)
     goes_on = re.match(r"(?i)\W*(and|also|now|what about|how about)\b", text)
     asks = not goes_on and any(token.among("questions") for token in tokens)
+    negates = any(token.among("negations", "exceptions") for token in tokens)
     varied = []
-    for old in [] if asks or any(t.among("negations", "exceptions") for t in tokens) else earlier:
+    for old in [] if asks or negates or len(text) >= MAX_TEXT else earlier:
         if any(not step.lacking or step.tool is not old.tool for step in steps):
             continue
         reading = Reading(text, tokens, old.tool, old.lacking or old.tool.arguments)
@@ -127,7 +127,7 @@ def _follow_up(text: str, tools: list[Tool], earlier: list[Step]) -> tuple[list[
 
 def _from_results(arguments: list[Argument], made: Made) -> Json:
     """Values from the fields of results: `id` from `find_customer` serves as `customer_id`."""
-    found = {}
+    found: Json = {}
     for call, result in made:
         for key, value in ({} if result.is_error else as_dict(_parsed(result.content))).items():
             names = {key, *(f"{word}_{key}" for word in split(call.name))}
@@ -223,7 +223,15 @@ def _blank(argument: Argument) -> Any:
     """The first empty or lowest value that the schema allows."""
     if argument.many:
         return []
-    blanks = [*argument.options, argument.schema.get("minimum", 0), "", False, {}, 1, 0.5]
+    blanks: list[Any] = [
+        *argument.options,
+        argument.schema.get("minimum", 0),
+        "",
+        False,
+        {},
+        1,
+        0.5,
+    ]
     blanks += ["1970-01-01", "1970-01-01T00:00:00Z", str(UUID(int=0))]
     return next((blank for blank in blanks if _fits(argument.schema, blank)), None)
 

@@ -21,6 +21,8 @@ from toolkit.sim.standin.words import (
 )
 
 MAX_CALLS = 32
+MAX_CLAUSES = 40
+MAX_TEXT = 2000  # characters that are read of a message or an error, and repeated of a result
 Clause = list[Token]
 
 
@@ -45,6 +47,8 @@ def plan(text: str, tools: list[Tool]) -> tuple[list[Step], list[Tool]]:
     if not any(argument.is_text for argument in _closest(tokens, tools).arguments):
         tokens = tokenize(text)
     standing, negated = _clauses(tokens)
+    if len(text) >= MAX_TEXT or len(standing + negated) > MAX_CLAUSES:
+        return [Step(_closest(tokens, tools), {}, "the message is too long for me")], []
     forbidden = [tool for clause in negated for tool in _forbidden(clause, tools)]
     conditional = any(token.among("conditions") for token in tokens)
     steps = []
@@ -170,9 +174,8 @@ def _obeys(request: Clause, reading: Reading) -> bool:
         synonym = verb.stem in tool.verbs and not verb.word.endswith(("ed", "ing"))
         # "Refund it" does for issue_refund, but "Order status?" does not for create_order.
         is_verb = verb.word in ACTING_WORDS and not verb.among("nouns")
-        noun = (
-            makes and verb.stem in tool.named and (is_verb or following[verb].word in ("me", "on"))
-        )
+        is_verb = is_verb or following[verb].word in ("me", "on")
+        noun = makes and verb.stem in tool.named and is_verb
         if verb.word in tool.openers or synonym or noun:
             return True
     if tool.acts:
