@@ -1,4 +1,4 @@
-"""Remake the recordings in data/recordings from the local model that docs/live.md sets up.
+"""Remake the recordings in data/recordings/smollm3 from the model that README.md sets up.
 
 Each lesson that replays one is run with `record` standing in for `replay`, so the requests are
 written in one place: the lesson. Afterwards run scripts/run_lessons.py, and reread the prose.
@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from unittest.mock import patch
 
 import httpx2
 import nbformat
@@ -20,27 +19,28 @@ from nbclient import NotebookClient
 from toolkit import offline, recording, settings
 
 ROOT = Path(__file__).resolve().parents[1]
-MODEL = "smollm2-tools"
+FOLDER = ROOT / "data/recordings/smollm3"
+MODEL = "smollm3-tools"
 
 
 def divert(url: str, names: list[str], resume: bool) -> None:
     """Runs in the lesson's kernel, before its first cell."""
     version = httpx2.get(f"{url}/api/version").json()["version"]
-    server = f"Ollama {version} on a CPU, with SmolLM2-1.7B-Instruct (q8_0) and scripts/Modelfile"
+    server = f"Ollama {version} on a CPU, with SmolLM3-3B (4-bit) and scripts/Modelfile"
     live = {"TOOLKIT_LIVE": "1", "OPENAI_BASE_URL": f"{url}/v1", "ANTHROPIC_BASE_URL": url}
     live |= {known.model_setting: MODEL for known in settings.PROVIDERS.values()}
     replay, remade = recording.replay, set()
 
     @contextmanager
     def remake(path: Path) -> Iterator[Any]:
-        if path.stem in remade or path.stem not in names or path.parent.name != "recordings":
+        if path.stem in remade or path.stem not in names or path.parent.name != FOLDER.name:
             with replay(path) as played:
                 yield played
             return
         remade.add(path.stem)
         command = f"python scripts/remake_recordings.py {path.stem}"
         with (
-            patch.dict(os.environ, live),
+            settings.override(live),
             recording.record(path, command=command, server=server, resume=resume) as made,
         ):
             yield made
@@ -49,13 +49,14 @@ def divert(url: str, names: list[str], resume: bool) -> None:
 
 
 def main() -> None:
-    shipped = [path.stem for path in sorted((ROOT / "data/recordings").glob("*.json"))]
+    shipped = [path.stem for path in sorted(FOLDER.glob("*.json"))]
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", default=shipped, help=f"of: {', '.join(shipped)}")
     parser.add_argument("--url", default="http://127.0.0.1:11434", help="where Ollama listens")
     parser.add_argument("--resume", action="store_true", help="send only what is not recorded")
     given = parser.parse_args()
-    offline.pytest_configure()
+    offline.pytest_configure()  # so that the rest of each lesson cannot spend money
+    os.environ |= {"TOOLKIT_ALLOW_LOOPBACK": "1", "TOOLKIT_PROGRESS": "0"}
     lessons = {
         path: set(re.findall(r"(\w+)\.json", path.read_text(encoding="utf-8"))) & set(given.names)
         for path in sorted((ROOT / "notebooks").glob("*.ipynb"))

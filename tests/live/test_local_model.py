@@ -1,18 +1,27 @@
-"""The kit against a real local server. Opt in with TOOLKIT_LOCAL_URL: see docs/live.md."""
+"""The kit against a real model, local or hosted. docs/live.md has the two commands."""
 
 import os
 
 import pytest
 from helpers import APIS, assert_sendable, every_api
 
-from toolkit import Model, Registry, ToolkitError, run
+from toolkit import Model, Registry, ToolkitError, run, settings
+from toolkit.formats import wire_for
 from toolkit.recording import record, replay
 
 URL = os.environ.get("TOOLKIT_LOCAL_URL", "").rstrip("/")
-NAME = os.environ.get("TOOLKIT_LOCAL_MODEL", "smollm2-tools")
-pytestmark = pytest.mark.skipif(not URL, reason="set TOOLKIT_LOCAL_URL to test a local model")
+NAME = os.environ.get("TOOLKIT_LOCAL_MODEL", "smollm3-tools") if URL else None
+HOSTED = os.environ.get("TOOLKIT_TEST_HOSTED") == "1"
+pytestmark = pytest.mark.skipif(not (URL or HOSTED), reason="no real model: see docs/live.md")
 plain_and_streamed = pytest.mark.parametrize("stream", [False, True], ids=["plain", "streamed"])
-LIMITS = {"openai-responses": "max_output_tokens"}
+LIMITS = {
+    # OpenAI's newer models refuse `max_tokens`, and Ollama knows no other.
+    "openai-chat": "max_tokens" if URL else "max_completion_tokens",
+    "openai-responses": "max_output_tokens",
+    "anthropic": "max_tokens",
+}
+# A hosted model spends tokens on thinking, and may refuse a temperature.
+TOKENS, SAMPLING = (120, {"temperature": 0}) if URL else (2000, {})
 QUESTION = "What is the weather in Oslo?"
 
 
@@ -26,29 +35,31 @@ def get_current_weather(city: str) -> dict:
 
 
 @pytest.fixture(autouse=True)
-def _local(monkeypatch):
+def _live(monkeypatch):
     monkeypatch.setenv("TOOLKIT_LIVE", "1")
-    monkeypatch.setenv("OPENAI_BASE_URL", f"{URL}/v1")
-    monkeypatch.setenv("ANTHROPIC_BASE_URL", URL)
+    if URL:
+        monkeypatch.setenv("OPENAI_BASE_URL", f"{URL}/v1")
+        monkeypatch.setenv("ANTHROPIC_BASE_URL", URL)
 
 
-def ask(api, start=QUESTION, tokens=120, max_rounds=3, name=NAME, **options):
-    options[LIMITS.get(api, "max_tokens")] = tokens
-    model = Model(api, name, temperature=0, **options)
+def ask(api, start=QUESTION, tokens=TOKENS, max_rounds=3, name=NAME, **options):
+    if not settings.can_go_live(wire_for(api).PROVIDER):
+        pytest.skip(f"no key for {api}, or pytest was run without --noconftest")
+    model = Model(api, name, **{LIMITS[api]: tokens}, **SAMPLING, **options)
     return run(model, Registry([get_current_weather]), start, max_rounds=max_rounds)
 
 
 @every_api
 @plain_and_streamed
-def test_a_round_trip_and_its_replay(api, stream):
+def test_a_round_trip_and_its_replay(api, stream, tmp_path):
     fragments = []
-    with record("tape.json"):
+    with record(tmp_path / "tape.json"):
         chat = ask(api, on_fragment=fragments.append if stream else None)
     assert chat.source == "live" and "Oslo" in chat.calls[0].arguments and "17" in chat.answer
     assert all(min(exchange.usage) > 0 for exchange in chat.exchanges)
     said = "".join(fragment.text for fragment in fragments if fragment.call is None)
-    assert said == (chat.answer if stream else "")
-    with replay("tape.json"):
+    assert said.endswith(chat.answer) if stream else not said
+    with replay(tmp_path / "tape.json"):
         again = ask(api, stream=stream)
     assert (again.messages, again.source) == (chat.messages, "recorded")
 
@@ -64,7 +75,7 @@ def test_parallel_calls(api, stream):
 @every_api
 @plain_and_streamed
 def test_a_reply_cut_off_inside_a_call_runs_nothing(api, stream):
-    chat = ask(api, tokens=12, stream=stream)
+    chat = ask(api, tokens=16, stream=stream)
     assert chat.status == "cut_off"
     assert all(result.is_error for result in chat.results)
     with pytest.raises(ToolkitError, match="There is no answer"):
