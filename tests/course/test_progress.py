@@ -1,6 +1,5 @@
 import json
 import os
-import shutil
 from pathlib import Path
 
 import pytest
@@ -22,7 +21,7 @@ def sit_down(tmp_path, monkeypatch):
     def as_learner(name):
         copy = tmp_path / "homes" / name / "course"
         (copy / "notebooks").mkdir(parents=True)
-        shutil.copytree(course.DATA, copy / "data", ignore=shutil.ignore_patterns("recordings"))
+        (copy / "notebooks" / "00_start_here.ipynb").touch()
         monkeypatch.chdir(copy / "notebooks")
         return copy
 

@@ -48,9 +48,9 @@ def _mode_of(name: str) -> str:
 
 def model_that_refuses(feature: str) -> str:
     """The name of a model with this restriction, so that no lesson has to hold one."""
-    for names, traits in MODELS.items():
+    for name, traits in MODELS.items():
         if feature in traits.refuses:
-            return names.split()[0]
+            return str(name)
     raise ToolkitError(f"No model is known to refuse {feature!r}. Try 'forced choice'.")
 
 

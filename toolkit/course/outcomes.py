@@ -37,8 +37,7 @@ _NOTES: TypeAdapter[dict[str, Outcome]] = TypeAdapter(
 
 
 def own_copy() -> Path:
-    copy = folder.find_data().parent
-    return copy if Path.cwd().is_relative_to(copy) else Path.cwd()
+    return folder.current() or Path.cwd()
 
 
 def note(
