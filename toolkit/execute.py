@@ -106,7 +106,7 @@ class Job:
         self._trace = Trace(perf_counter() - self._batch_began, timeout=tool.timeout)
         self.deadline = perf_counter() + (tool.timeout or math.inf)
         if tool.concurrent:
-            self._thread = self._new_task().start(lambda: self._work(invoke))
+            self._thread = self._new_task().start(lambda: self._work(invoke), tool.timeout)
             return
         limit = TimeLimit(tool.timeout)
         try:

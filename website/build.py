@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -22,6 +23,8 @@ from toolkit.templates import environment
 
 SIGNATURE = b'<meta name="generator" content="tool-calling-lab site">'
 KERNEL = "@jupyterlite/pyodide-kernel-extension"
+# Front-end files, and jedi's 4,800 stubs for packages that the site does not have.
+UNUSED = re.compile(r"\.data/data/|^jedi/third_party/(typeshed/stubs|django-stubs)/")
 
 
 def build(course: Path, target: Path) -> None:
@@ -72,12 +75,12 @@ def unpack_tools(wheel: Path, tools: Path, whole: bool) -> None:
 
 
 def add_package(wheel: Path, python: Path) -> None:
-    """Copy a wheel, less its front-end files and any code that was compiled for Linux."""
+    """Copy a wheel, less what a kernel has no use for, and any code compiled for Linux."""
     is_for_linux = "manylinux" in wheel.name
     files = {
         name: content
         for name, content in read_wheel(wheel).items()
-        if ".data/data/" not in name and not (is_for_linux and name.endswith(".so"))
+        if not UNUSED.search(name) and not (is_for_linux and name.endswith(".so"))
     }
     package, version = wheel.name.split("-")[:2]
     name = f"{package}-{version}-py3-none-any.whl" if is_for_linux else wheel.name

@@ -35,7 +35,7 @@ class Validator:
 
 
 def validator_for(schema, *, validate_formats=False, offline=True):
-    """Raises ValueError for an invalid schema. `REGISTRY` has only the drafts, and never fetches."""
+    """Raises ValueError for an invalid schema. Nothing is ever fetched."""
     kind = jsonschema.validators.validator_for(schema, jsonschema.Draft202012Validator)
     try:
         kind.check_schema(schema)

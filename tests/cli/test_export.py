@@ -8,6 +8,7 @@ from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook, new_outp
 from toolkit import course
 from toolkit.cli import main
 from toolkit.course import folder as kit
+from toolkit.views.page import SCRIPT
 
 
 def page(path):
@@ -40,7 +41,8 @@ def test_the_real_course_is_whole_and_needs_nothing_outside(tmp_path):
     assert {path.stem for path in pages if path.parent.name == "notebooks"} == lessons
     between_lessons = 0
     for path, soup in pages.items():
-        assert not soup.select("script, link, iframe")
+        assert not soup.select("script[src], link, iframe")
+        assert [script.string for script in soup.select("script")] in ([], [SCRIPT])
         assert all(image["src"].startswith("data:") for image in soup.select("img"))
         for address in (urlsplit(link["href"]) for link in soup.select("a[href]")):
             if not address.scheme:

@@ -109,7 +109,7 @@ def test_the_front_page_opens_lesson_00_whose_preflight_and_inspector_work(learn
     preflight = str(learner.run_to("doctor.report()")["outputs"])
     assert "Ready. No request was sent." in preflight and "this browser" in preflight
     learner.run_to("Inspector(")
-    inspector = learner.page.locator(".tcl:not(.tcl-still):visible").first
+    inspector = learner.page.locator(".tcl").first
     for turn in (2, 3, 4):
         inspector.get_by_role("button", name="Next").click()
         inspector.get_by_text(f"Turn {turn} of 4").wait_for()
@@ -126,9 +126,9 @@ async def count() -> int:
     await asyncio.sleep(0.01)
     return 6 * 7
 model = Model("anthropic", script=[sim.call("count", {}), "Done."])
-driven = Inspector(model=model, tools=Registry([count]), question="Count.")
+driven = Inspector("Count.", model, Registry([count]))
 driven""")
-    inspector = learner.page.locator(".tcl:not(.tcl-still):visible").last
+    inspector = learner.page.locator(".tcl").last
     inspector.get_by_role("button", name="Run to the end").click()
     inspector.get_by_text("Done.").first.wait_for()
     assert learner.run("print(driven.chat.results[0].text)") == "42"
@@ -140,6 +140,9 @@ ENDLESS = {
         try:
             while True: pass
         except BaseException: pass""",
+    "loop in a coroutine": """async def spin():
+        while True: pass
+    return spin()""",
     "sleep": "import time; time.sleep(3600)",
 }
 
@@ -148,7 +151,7 @@ ENDLESS = {
 def test_endless_code_is_stopped_in_a_check_and_in_a_tool(learner, body):
     printed = learner.run(f"""
 from toolkit import Model, Registry, course, run, sim
-def endless() -> None:
+def endless():
     "Never end."
     {body}
 cases = {{"it ends": lambda work: work()}}

@@ -12,7 +12,9 @@ from pygments.formatters import HtmlFormatter
 
 from toolkit.course import exercise
 from toolkit.errors import ToolkitError
+from toolkit.inspector.still import steppable
 from toolkit.templates import render
+from toolkit.views import page as inspector
 
 _SIGNATURE = b'<meta name="generator" content="tool-calling-lab export">'
 
@@ -35,9 +37,9 @@ def export(course: Path, target: Path) -> Path:
         _relink(body, source.parent, sources)
         name = source.relative_to(course).with_suffix(".html").as_posix()
         titles[name] = body.h1.get_text() if body.h1 else source.stem
-        page = render("cli/templates/page.html", title=titles[name], body=body, colours=colours)
-        pages[target / name] = page
-    pages[target / "index.html"] = render("cli/templates/contents.html", titles=titles, colours="")
+        values = {"title": titles[name], "body": body, "colours": colours, "inspector": inspector}
+        pages[target / name] = render("cli/templates/page.html", **values)
+    pages[target / "index.html"] = render("cli/templates/contents.html", titles=titles)
     for path in pages:
         if path.exists() and _SIGNATURE not in path.read_bytes():
             raise ToolkitError(f"{path} is not from an earlier export. Give an empty folder.")
@@ -55,14 +57,16 @@ def _rendered(source: Path, exporter: HTMLExporter) -> BeautifulSoup:
         else:
             notebook = nbformat.reads(text, as_version=4)
             notebook.metadata.pop("widgets", None)  # so that a widget's HTML form is shown
-            for cell in notebook.cells:
-                if cell.cell_type == "code":
-                    cell.outputs = [output for output in cell.outputs if output.get("data") != {}]
+        cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
+        for cell in cells:
+            cell.outputs = [output for output in cell.outputs if output.get("data") != {}]
+            for output in cell.outputs:
+                if stepper := steppable(output):
+                    output.data = {"text/html": stepper}
         html, _ = exporter.from_notebook_node(notebook, {"metadata": {"path": str(source.parent)}})
     except (ValueError, AttributeError, nbformat.ValidationError):
         raise ToolkitError(f"{source} is damaged. Repair it, or move it elsewhere.") from None
     body = BeautifulSoup(html, "html.parser")
-    cells = [cell for cell in notebook.cells if cell.cell_type == "code"]
     exercises: dict[str, str] = {}
     for cell, shown in zip(cells, body.select(".code_cell"), strict=False):
         _describe_plots(shown)

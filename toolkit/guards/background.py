@@ -6,7 +6,6 @@ daemons, so that a hung tool cannot keep Python from exiting.
 
 import asyncio
 import math
-import sys
 import threading
 import time
 from collections.abc import Awaitable, Callable
@@ -15,10 +14,7 @@ from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from typing import Any
 
-from toolkit.guards.timeouts import TimedOut, raise_in_thread
-
-# A browser has no threads. There, the page's own loop runs other tasks during any `time.sleep`.
-IN_BROWSER = sys.platform == "emscripten"
+from toolkit.guards.timeouts import IN_BROWSER, TimedOut, TimeLimit, raise_in_thread
 
 _parent: ContextVar["Task | None"] = ContextVar("parent", default=None)
 # Process-wide, so that an async client which one tool made still works in the next.
@@ -42,9 +38,11 @@ class Task:
     def running(self) -> bool:
         return not self.outcome.done() or any(child.running for child in self._children)
 
-    def start(self, work: Callable[[], Any]) -> "Task":
+    def start(self, work: Callable[[], Any], seconds: float | None = None) -> "Task":
         if IN_BROWSER:
-            asyncio.get_event_loop().call_soon(self._call, work)
+            # With no threads, the page's loop runs it during any `time.sleep`. Nothing else runs
+            # while it is busy, so it has to stop itself after `seconds`.
+            asyncio.get_event_loop().call_soon(self._call, lambda: TimeLimit(seconds).run(work))
         else:
             # The copied context sends a tool's prints to the cell that is running.
             threading.Thread(
@@ -105,6 +103,7 @@ class Task:
             finally:
                 self._end()
         except BaseException as error:
+            self.stopped |= isinstance(error, TimedOut)
             self.outcome.set_exception(error)
         else:
             self.outcome.set_result(value)
