@@ -29,7 +29,7 @@ def run_calls(chat: Transcript, tools: Registry) -> Transcript:
 
     Calls of `concurrent` tools overlap. Any other waits for those before it, and runs alone.
     """
-    tickets = chat.tickets(to_run=True)
+    tickets = chat.tickets(use_approval=True)
     began = perf_counter()
     jobs = [Job(call, tools, tickets.get(n), began) for n, call in enumerate(chat.open_calls)]
     overlapping: list[Job] = []
@@ -179,12 +179,12 @@ class Job:
 
     def _claim(self) -> bool:
         """Take the call's one run under its approval, unless another process just has."""
-        if self._ticket and not self._ticket.claim(self.tool.fingerprint if self.tool else ""):
+        if self._ticket and not self._ticket.claim(self.tool.function if self.tool else None):
             self._report_earlier_run(self._ticket)
         return self.result is None
 
     def _report_earlier_run(self, ticket: "Ticket") -> None:
-        self.result = ticket.earlier_result(self.tool.fingerprint if self.tool else "")
+        self.result = ticket.earlier_result(self.tool.function if self.tool else None)
         self.note = f"{self.call.name} already ran under this approval, and was not run again."
 
     def _fail(self, error: BaseException) -> None:

@@ -12,10 +12,12 @@ from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import AsyncExitStack, ExitStack, contextmanager, suppress
 from dataclasses import replace
 from hashlib import sha256
+from itertools import pairwise
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import urlsplit
+from weakref import WeakSet
 
 import anyio
 import httpx2
@@ -40,7 +42,7 @@ _connections: dict[str, "_Connection"] = {}
 
 
 class Server:
-    """A server in use. `close()` lets it go, as does leaving its `with` block or Python."""
+    """A server in use. `close()` ends it, as does `with`, unless another registry still uses it."""
 
     def __init__(
         self,
@@ -59,15 +61,16 @@ class Server:
             raise ToolkitError("A URL takes headers=. A command takes arguments and env=.")
         self.env, self.headers = dict(env), dict(headers)
         address = urlsplit(self.url)
-        for secrets in (headers, env, dict(parse_qsl(address.query))):
-            keys.remember_headers(self, secrets)
+        options = dict(pairwise(self.words))  # such as --api-key and its value
+        for values in (headers, env, options, {"words": " ".join(self.words)}):
+            keys.remember_named(self, values)
         self.label = keys.sendable(shlex.join(self.words))
         if self.url:  # without any password or query
             self.label = f"{address.scheme}://{address.netloc.split('@')[-1]}{address.path}"
         self._key = repr([self.words, self.env, self.headers, Path.cwd()])
 
     @contextmanager
-    def starting(self, timeout: float) -> Iterator[None]:
+    def starting(self, registry: object, timeout: float) -> Iterator[None]:
         """Connect. Only if the block succeeds does this replace an earlier connection."""
         self._connection = _Connection(self, timeout)
         self.name, self.listed = self._connection.name, self._connection.listed
@@ -76,6 +79,10 @@ class Server:
         except BaseException:
             self._connection.close()
             raise
+        self._registry = registry
+        self._connection.users.add(registry)
+        if earlier := _connections.get(self._key):
+            self._connection.users |= earlier.users
         self.close()
         _connections[self._key] = self._connection
 
@@ -91,9 +98,7 @@ class Server:
         names = [tool.name for tool in self.listed]
         chosen = _named(names if only is None else only, names)
         guarded = _named(names if approval is True else approval or (), names)
-        was_guarded = {
-            tool.function.__qualname__ for tool in earlier if self.offers(tool) and tool.approval
-        }
+        was_guarded = {tool.function.__qualname__ for tool in earlier if tool.approval}
         offered_names = _portable_names(names, prefix)
         tools = []
         for listed in self.listed:
@@ -114,7 +119,7 @@ class Server:
         return tools
 
     def offers(self, tool: "Tool") -> bool:
-        return tool.author.endswith(f" of `{self.label}`")
+        return getattr(tool.function, "server_key", None) == self._key
 
     def _caller(self, name: str) -> Callable[..., Any]:
         async def call(**arguments: Any) -> list[Any] | str:
@@ -126,6 +131,7 @@ class Server:
             return await connection.call(name, arguments)
 
         call.__qualname__ = f"{name} of `{self.label}`"
+        vars(call)["server_key"] = self._key
         return call
 
     @property
@@ -141,7 +147,10 @@ class Server:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
+        users = _connections.get(self._key, self._connection).users
+        users.discard(self._registry)
+        if not users:
+            self.close()
 
     def __repr__(self) -> str:
         state = "" if self._key in _connections else ", closed"
@@ -190,6 +199,7 @@ class _Connection:
     def __init__(self, server: Server, timeout: float) -> None:
         self._server = server
         self._stack = ExitStack()
+        self.users: WeakSet[object] = WeakSet()  # the registries that offer its tools
         self._last_log = ""
         self._refusal = 0  # the HTTP status with which the server last turned a request away
         # A real file, as a kernel's stderr cannot be handed to a child process.

@@ -187,3 +187,4 @@ def _hide_keys(client: Any) -> None:
     keys.refresh()
     names = (*_KEY_ATTRIBUTES, *_AWS_ATTRIBUTES)
     keys.remember(client, [getattr(client, name, None) for name in names])
+    keys.remember_named(client, client.default_headers)

@@ -38,11 +38,8 @@ class Tool:
 
     @cached_property
     def author(self) -> str:
+        """The function's module and qualified name."""
         return identity.full_name(self.function)
-
-    @cached_property
-    def fingerprint(self) -> str:
-        return identity.fingerprint(self.function)
 
     def offered(self, api: str) -> Definition:
         """The definition as this format is sent it."""
@@ -128,7 +125,7 @@ class Registry:
             description = signature.description
         strict = self.strict if strict is None else strict
         definition = Definition(signature.name, description, signature.schema, strict)
-        self.put([self._make(fn, definition, signature, **options)])
+        self._put([self._make(fn, definition, signature, **options)])
         return fn
 
     def add_schema(
@@ -144,7 +141,7 @@ class Registry:
     ) -> F:
         """Offer a function under a hand-written definition, in any of the three shapes."""
         _refuse_unknown(self.add_schema, unknown)
-        self.put([self.make_tool(definition, fn, strict, timeout, approval, concurrent)])
+        self._put([self._from_schema(definition, fn, strict, timeout, approval, concurrent)])
         return fn
 
     def add_mcp(
@@ -170,14 +167,18 @@ class Registry:
         from toolkit import mcp
 
         _refuse_unknown(self.add_mcp, unknown)
-        make = partial(self.make_tool, strict=strict, timeout=timeout, concurrent=concurrent)
+        seconds = _seconds(timeout)
+        make = partial(self._from_schema, strict=strict, timeout=seconds, concurrent=concurrent)
         server = mcp.Server(command, args, env or {}, headers or {})
-        with server.starting(start_timeout):
+        with server.starting(self, start_timeout):
             tools = server.tools(make, only, approval, prefix, list(self))
-            self.put(tools, dropping=[tool for tool in self if server.offers(tool)])
+            # With another `env` it is another server, unless it takes the same names.
+            again = {(tool.definition.name, tool.author) for tool in tools}
+            old = [t for t in self if server.offers(t) or (t.definition.name, t.author) in again]
+            self._put(tools, dropping=old)
         return server
 
-    def make_tool(
+    def _from_schema(
         self,
         definition: Json,
         fn: Callable[..., Any],
@@ -214,14 +215,15 @@ class Registry:
             )
         if approval is None:
             marked = any(getattr(f, "needs_approval", False) for f in (fn, identity.origin(fn)))
-            approval = marked or (name in self and self._tools[name].approval)
+            same = (tool for tool in self if tool.definition.name == name or tool.function == fn)
+            approval = marked or any(tool.approval for tool in same)
         concurrent = self.concurrent if concurrent is None else concurrent
         seconds = _seconds(timeout) or self.timeout
         tool = Tool(fn, definition, arguments, seconds, approval, concurrent)
         _require_strict_somewhere(tool)
         return tool
 
-    def put(self, tools: Collection[Tool], dropping: Collection[Tool] = ()) -> None:
+    def _put(self, tools: Collection[Tool], dropping: Collection[Tool] = ()) -> None:
         """Offer all of these in place of `dropping` or, if a name is taken, change nothing."""
         dropped = {tool.definition.name for tool in dropping}
         new = {tool.definition.name: tool for tool in tools}
@@ -259,7 +261,7 @@ class Registry:
         return self._tools[name]
 
     def needing_approval(self, calls: Iterable[Call]) -> list[str]:
-        """The ids of the calls that wait for a person. None is a call that could not run anyway."""
+        """The ids of the calls that wait for a person. An invalid call does not: it cannot run."""
         ids = []
         for call in calls:
             if call.hosted:
@@ -310,6 +312,7 @@ def _seconds(timeout: float | None) -> float | None:
 
 
 def _require_strict_somewhere(tool: Tool) -> None:
+    """Refuse a strict tool now if no format can take it. Otherwise, only where it is sent."""
     refusals = []
     for api in APIS:
         try:

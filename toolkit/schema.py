@@ -8,7 +8,6 @@ from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Annotated, Any, get_type_hints
 
-import docstring_parser
 from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, ValidationError, create_model
 from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
@@ -17,6 +16,7 @@ from pydantic_core import from_json
 from toolkit import rules
 from toolkit.errors import ToolError, ToolkitError
 from toolkit.formats import schemas
+from toolkit.formats.docstrings import move_parameters
 from toolkit.formats.jsontext import Json, dumps
 from toolkit.formats.values import Definition
 from toolkit.guards.identity import Function, origin
@@ -26,13 +26,6 @@ _CONFIG = ConfigDict(regex_engine="python-re")  # the default engine has no look
 _OPENERS = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref")
 # Nested types are written out in place, unless that takes more copies of each than this.
 _MOST_COPIES = 8
-# The part of a docstring that describes the parameters, in Google, NumPy or reST style.
-_PARAMETERS = re.compile(
-    r"^(Args|Arguments|Parameters|Params|Attributes):\n(\n*[ \t]+.*(\n|\Z))+"
-    r"|^Parameters\n-+\n(\n*(\*{0,2}\w[\w, ]*( ?:.*)?\n(?=[ \t])|\w+ : .*\n?|[ \t]+.*\n?))+"
-    r"|^([:@](param|type) .*\n?([ \t]+.*\n?)*\n*)+",
-    re.MULTILINE,
-)
 _LONG_NUMBER = re.compile(r"[\d.]{17}|\d[eE]")
 
 
@@ -115,18 +108,7 @@ class Signature(Arguments):
                 "or pydantic models."
             ) from None
         self.schema = _without_references(schema) if "$defs" in schema else schema
-        self.description = _PARAMETERS.sub(self._describe_parameters, _docstring(fn)).strip()
-        self.description = re.sub(r"\n{3,}", "\n\n", self.description)
-
-    def _describe_parameters(self, section: re.Match[str]) -> str:
-        """Move a section's text into the schema. If it cannot be read, it stays where it is."""
-        documented = docstring_parser.parse(f"Summary.\n\n{section[0]}").params
-        properties = self.schema["properties"]
-        for parameter in documented:
-            for name in re.findall(r"\w+", parameter.arg_name):
-                if parameter.description and name in properties:
-                    properties[name]["description"] = " ".join(parameter.description.split())
-        return "" if documented else section[0]
+        self.description = move_parameters(_docstring(fn), self.schema["properties"], fixed)
 
     def bind(self, arguments: Json, text: str) -> Callable[[], Any]:
         try:
@@ -137,7 +119,9 @@ class Signature(Arguments):
             from toolkit.formats.faults import rounded_decimals
 
             if rounded := rounded_decimals(text, values.model_dump(warnings=False)):
-                raise self._invalid(f"{rounded[0]} has too many digits; give it as a string")
+                raise self._invalid(
+                    f"{rounded[0]} has too many digits; give it as a string, or as a whole number"
+                )
         positional, named = [], {}
         for key, p in self._parameters.items():
             if p.kind is p.POSITIONAL_ONLY:
@@ -179,6 +163,8 @@ def _field(parameter: inspect.Parameter, fn: Function, name: str) -> tuple[Any, 
             "Import or define the type at the top level, before the tool."
         ) from None
     notes = [note for note in getattr(hint, "__metadata__", ()) if isinstance(note, str)]
+    if field := getattr(fn, "model_fields", {}).get(parameter.name):  # a pydantic class as a tool
+        notes += filter(None, [field.description])
     described = Annotated[hint, Field(description=notes[0])] if notes else hint
     return Annotated[described, Field(alias=parameter.name)], default
 

@@ -64,8 +64,8 @@ def override(values: dict[str, str]) -> Iterator[None]:
 
 def sources() -> list[Mapping[str, str]]:
     """`.env`, the environment and any overrides, weakest first. `.env` is read afresh."""
-    path = find_dotenv(usecwd=True)
-    return [_read_file(path) if path else {}, os.environ, *_overrides]
+    text = dotenv_text()
+    return [_parse(text) if text else {}, os.environ, *_overrides]
 
 
 def read() -> dict[str, str]:
@@ -76,21 +76,26 @@ def read() -> dict[str, str]:
     return {name: value.strip() for name, value in merged.items() if value}
 
 
-def _read_file(path: str) -> dict[str, str]:
+def dotenv_text() -> str:
+    path = find_dotenv(usecwd=True)
     try:
-        text = Path(path).read_text(encoding="utf-8-sig")
+        return Path(path).read_text(encoding="utf-8-sig") if path else ""
     except UnicodeDecodeError:
         raise ToolkitError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from None
     except OSError as error:
         raise ToolkitError(f"Cannot read {path}: {error.strerror}. Fix or delete it.") from None
+
+
+def _parse(text: str) -> dict[str, str]:
     for line in parse_stream(StringIO(text)):
         # A line that is skipped could be the one that points at another server.
         odd = not (line.key or "_").isidentifier() or line.value is None or "\n" in line.value
         if line.error or (line.key and odd and _OUR_LINE.search(line.original.string)):
             written = line.original.string
             blank_lines = written[: -len(written.lstrip())].count("\n")
+            number = line.original.line + blank_lines
             raise ToolkitError(
-                f"Cannot read line {line.original.line + blank_lines} of {path}. "
+                f"Cannot read line {number} of {find_dotenv(usecwd=True)}. "
                 "Write it as NAME=value, and close any quote on the same line."
             )
     return {name: value or "" for name, value in dotenv_values(stream=StringIO(text)).items()}

@@ -300,13 +300,13 @@ class Transcript:
             added[0] = history.annotated(added[0], notes=tuple(notes))
         return replace(self, entries=(*entries, *added), pause=None)
 
-    def tickets(self, to_run: bool = False) -> dict[int, "Ticket"]:
+    def tickets(self, use_approval: bool = False) -> dict[int, "Ticket"]:
         """Under a pause, each open call's right to run once, by its number."""
         if not self.pause:
             return {}
         from toolkit.guards import approvals
 
-        return approvals.tickets(self.pause, self.open_calls, to_run)
+        return approvals.tickets(self.pause, self.open_calls, use_approval)
 
     def settled(self, why: str = "") -> Self:
         """A history that can be sent: no open calls, and no reasoning that leads nowhere."""

@@ -138,8 +138,8 @@ def test_another_registrys_tool_is_not_given_the_first_result(api):
         return tools
 
     model = Model(api, script=[sim.call("pay", amount=5), "Done."])
-    approved = run(model, bank("Test"), "Pay.").approve()
-    first, again, other = (run(model, bank(n), approved).results for n in ("Test", "Test", "Real"))
+    approved = run(model, bank(1), "Pay.").approve()
+    first, again, other = (run(model, bank(n), approved).results for n in (1, 1, 2))
     assert first == again
     assert "already ran" in other[0].content and "paid" not in other[0].content
 

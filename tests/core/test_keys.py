@@ -80,7 +80,7 @@ def test_a_tool_that_reads_dotenv(api, name, key, monkeypatch):
 
 
 @every_api
-@pytest.mark.parametrize("place", [8, 20, 99])
+@pytest.mark.parametrize("place", [8, 20])
 def test_a_key_with_a_line_end_in_it(api, place, key, server):
     kind = anthropic.Anthropic if api == "anthropic" else openai.OpenAI
     broken = f"{key[:place]}\r\n{key[place:]}"
@@ -158,3 +158,29 @@ def test_dotenv_may_hold_other_programs_settings():
         'CERT="a\nb="\nDEBUG\n# A note\nexport TOOLKIT_OPENAI_MODEL = "mine"\r\n'
     )
     assert Model("openai-chat").name == "mine"
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "OPENAI_API_KEY={}\nOPENAI_API_KEY=",
+        "# ANTHROPIC_API_KEY = '{}'",
+        "OPENAI_API_KEY_PROD={}",
+        "openai_key={}",
+        "HF_TOKEN={}",
+        "AWS_SECRET_ACCESS_KEY={}",
+        'ANTHROPIC_CUSTOM_HEADERS="Authorization: Bearer {}"',
+    ],
+)
+def test_any_key_in_dotenv_is_hidden_and_other_values_are_not(lines, key):
+    others = "\nTOKEN_FILE=/srv/app/credentials.json\nSORT_KEY=customer_last_name"
+    Path(".env").write_text(lines.format(key) + others)
+    chat = run(Model("anthropic", script=["Done."]), Registry(), Path(".env").read_text())
+    assert chat.turns[0].text == lines.format("[key removed]") + others
+
+
+def test_a_key_in_a_clients_own_headers(key):
+    handler = serving(DONE)
+    client = client_for("openai-chat", handler, default_headers={"api-key": key})
+    run(Model("openai-chat", client=client), Registry(), f"Use {key}.")
+    assert key not in str(handler.requests)

@@ -214,6 +214,8 @@ def results_of(*pieces):
         [call(A[:4], "ec", id="1", index=0), call(A[4:], "ho", index=0)],
         [call("", "ec", id="1", index=0), call(A, "echo", index=0)],
         [call(A, id="1", index=0), call(A, id="1", index=1)],
+        [call("{}", id="1", index=0), call(A, id="1", index=0)],
+        [call(A, "ec", id="1", index=0), call("", "ho", index=0)],
         [call(A, id="1", index=0), call(A, id="1")],
         [call(A, id="1", index=0), call(A.replace(" ", ""), id="1", index=0)],
         [call(A, id="1", index=0), call(A, None, id="1", index=0)],
@@ -335,3 +337,18 @@ def test_no_call_runs_on_garbled_text(api):
 def test_a_reply_with_a_lone_surrogate_or_a_byte_order_mark_is_read(api):
     body = json.dumps(replies("a\ud83d")[api][1]).encode("utf-8-sig")
     assert talk(httpx2.Response(200, content=body), api=api)[0].answer == "a\ufffd"
+
+
+@every_api
+def test_an_interrupt_in_the_callback_keeps_what_came(api):
+    def interrupt(fragment):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt) as caught:
+        run(Model(api, script=["Once upon a time."], on_fragment=interrupt), TOOLS, "Go.")
+    assert "Once" in str(caught.value.transcript.exchanges[-1].reply)
+
+
+@pytest.mark.parametrize("finish", ["eos", "end_turn", "STOP"])
+def test_another_word_for_stop_ends_an_answer(finish):
+    assert talk(completion(finish, content="Done."))[0].answer == "Done."

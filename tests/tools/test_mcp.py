@@ -208,3 +208,24 @@ def test_a_refused_token_and_a_server_that_goes_away(remote):
         assert "'harbour' has stopped" in result(tools, "boats").content
         with pytest.raises(ToolkitError, match="is running at that address"):
             tools.add_mcp(url, headers=SIGNED_IN)
+
+
+def test_servers_with_other_settings_and_other_registries_are_left_alone():
+    tools, other = Registry(), Registry()
+    command = (sys.executable, AWKWARD)
+    with tools.add_mcp(*command, env={"SHELF": "A"}, prefix="a_", only=["variable"]):
+        with tools.add_mcp(*command, env={"SHELF": "B"}, prefix="b_", only=["variable"]):
+            pass
+        with other.add_mcp(*command, env={"SHELF": "A"}):
+            pass
+        with pytest.raises(ToolkitError, match="timeout"):
+            tools.add_mcp(*command, env={"SHELF": "A"}, timeout=0)
+        assert result(tools, "a_variable", name="SHELF").content == "A"
+    assert not servers()
+
+
+@pytest.mark.parametrize("words", [["--api-key", TOKEN], [f"--token={TOKEN}"]])
+def test_a_key_on_the_command_line_is_not_shown(words):
+    with pytest.raises(ToolkitError, match="key removed") as caught:
+        Registry().add_mcp(sys.executable, "-c", "pass", *words)
+    assert TOKEN not in str(caught.value)

@@ -1,5 +1,6 @@
 import base64
 import io
+import json
 import os
 
 import pytest
@@ -102,3 +103,9 @@ def test_the_shape_is_one_that_the_service_accepted(api, field):
     recorded = next(p for history in histories for p in pictures(history) if "https:" in str(p))
     chat = play(api, giving(recorded), sim.call("draw"), "Done.")
     assert pictures(chat.messages) == [recorded]
+
+
+@pytest.mark.parametrize("row", [{"title": "Cat", "image_url": URL}, {"image_url": "cats/1.png"}])
+def test_data_that_mentions_an_image_is_still_data(row):
+    result = result_of("anthropic", giving([{"type": "image"} | row]), "draw")
+    assert (result.images, json.loads(result.content)) == ((), [{"type": "image"} | row])

@@ -52,11 +52,15 @@ def stock(name):
     return name
 
 
+def nameless(): ...
+
+
 MAKERS = [
     lambda name: Shop(name).stock,
     Shop,
     closure,
     lambda name: functools.partial(stock, name),
+    lambda name: functools.update_wrapper(functools.partial(lambda: name), nameless),
 ]
 
 
@@ -224,3 +228,39 @@ def test_a_definitions_optional_fields_go_to_the_formats_that_have_them():
     assert tools.schemas("anthropic")[0].items() >= extras.items()
     assert tools.schemas("openai-responses")[0].keys() & extras == {"defer_loading"}
     assert not any(name in str(tools.schemas("openai-chat")) for name in extras)
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "Args: \n    city: The city.\n    WARNING: Never guess.",
+        "Args:\n    city: The city.\n    Returns:\n        Never guess.",
+        "Args:\n    town: Never guess.\n    city: The city.",
+        "Args:\n    city: The city.\n\nAttributes:\n    mood: Never guess.",
+        "Other Parameters\n----------------\ncity : str\n    The city.\ntown\n    Never guess.",
+        ":arg str city: The city.\n:parameter town: Never guess.",
+    ],
+)
+def test_what_describes_no_parameter_stays_in_the_description(rest):
+    test_all_of_a_docstring_reaches_the_model(rest)
+
+
+def test_a_field_and_a_docstring_both_describe_a_parameter():
+    class Pay(pydantic.BaseModel):
+        """Pay.
+
+        Args:
+            amount: How much.
+        """
+
+        amount: int = pydantic.Field(description="In cents.")
+
+    (amount,) = definition(Pay)["input_schema"]["properties"].values()
+    assert amount["description"] == "How much. In cents."
+
+
+def test_approval_follows_a_function_to_another_name():
+    tools = Registry()
+    tools.add(stock, approval=True)
+    tools.add(stock, name="count")
+    assert tools.find("count").approval

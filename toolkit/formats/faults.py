@@ -41,10 +41,10 @@ def _is_plumbing(filename: str) -> bool:
 
 
 def rounded_decimals(text: str, values: Any) -> list[str]:
-    """The JSON numbers in `text` that became a Decimal, and may have lost digits on the way."""
+    """The JSON numbers that became a Decimal or an int, and may have lost digits on the way."""
     numbers: list[str] = []
     json.loads(text, parse_float=numbers.append)
-    received = {float(value) for value in _decimals(values)}
+    received = {float(Decimal(value)) for value in _decimals(values)}
     rounded = []
     for number in numbers:
         digits = "".join(map(str, Decimal(number).as_tuple().digits)).rstrip("0")
@@ -54,8 +54,8 @@ def rounded_decimals(text: str, values: Any) -> list[str]:
     return rounded
 
 
-def _decimals(value: Any) -> Iterator[Decimal]:
-    if isinstance(value, Decimal):
+def _decimals(value: Any) -> Iterator[Decimal | int]:
+    if isinstance(value, Decimal | int):
         yield value
     elif isinstance(value, dict | list | tuple | set):
         for item in value.values() if isinstance(value, dict) else value:

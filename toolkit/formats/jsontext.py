@@ -47,11 +47,15 @@ def _unwrapped(value: Any) -> Any:
 
 
 def canonical(text: str) -> str:
-    """One spelling for JSON texts that differ only in spacing or the order of keys."""
+    """One spelling for JSON texts that differ only in spacing, key order or 5.0 for 5."""
     try:
-        return json.dumps(loads(text), sort_keys=True)
+        return json.dumps(json.loads(dumps(loads(text)), parse_float=_number), sort_keys=True)
     except ToolkitError:
         return text
+
+
+def _number(text: str) -> float:
+    return int(float(text)) if float(text).is_integer() else float(text)
 
 
 def is_object(text: str) -> bool:

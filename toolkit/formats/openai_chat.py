@@ -19,7 +19,7 @@ TOOL_EXTRAS: tuple[str, ...] = ()
 DEFAULTS: Json = {}
 STREAM: Json = {"stream": True, "stream_options": {"include_usage": True}}
 
-# Servers send calls under "stop", and under no reason at all. Any other reason counts as cut off.
+# Servers send calls under "stop", and under no reason at all. Under any other, none runs.
 ENDINGS: dict[str, Ending] = {
     "stop": "complete",
     "tool_calls": "complete",
@@ -27,6 +27,7 @@ ENDINGS: dict[str, Ending] = {
     "": "complete",
     "content_filter": "refused",
 }
+_OTHER_WORDS_FOR_STOP = ("eos", "eos_token", "end_turn", "stop_sequence", "stop")
 # A result is text only, so its pictures follow in a user message, each after this label.
 _PICTURE_LABEL = "The picture from call "
 _READ_FIELDS = ("role", "content", "tool_calls", "refusal")
@@ -133,5 +134,7 @@ def read_reply(body: Any) -> base.Reply:
         message["content"] = message.get("content") or ""
     reason = as_text(choice.get("finish_reason"))
     ending = "refused" if message.get("refusal") else ENDINGS.get(reason, "cut_off")
+    if ending == "cut_off" and not calls and reason.lower() in _OTHER_WORDS_FOR_STOP:
+        ending = "complete"
     tokens = base.read_openai_usage(body.get("usage"), "prompt_tokens", "completion_tokens")
     return base.Reply([message], ending, reason, tokens)

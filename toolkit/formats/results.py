@@ -24,6 +24,7 @@ from toolkit.formats.values import Image
 MOST_BYTES = 5_000_000  # of base64
 MOST_PIXELS = 8000  # on either side
 
+_BLOCK_FIELDS = {"type", "source", "image_url", "detail", "cache_control"}
 _OPENINGS = {
     "image/png": rb"\x89PNG",
     "image/jpeg": rb"\xff\xd8\xff",
@@ -56,7 +57,8 @@ def _encode(value: Any) -> tuple[str, tuple[Image, ...]]:
         return _as_text(value), ()
     others = [part for part, picture in zip(parts, pictures, strict=True) if not picture]
     texts = [part["text"] if _is_text_block(part) else _as_text(part) for part in others]
-    return "\n".join(texts) or "A picture.", tuple(filter(None, pictures))
+    distinct = dict.fromkeys(filter(None, pictures))  # each line of a plot leads to its figure
+    return "\n".join(texts) or "A picture.", tuple(distinct)
 
 
 def _read_all(items: Iterator[Any]) -> list[Any]:
@@ -147,7 +149,10 @@ def as_picture(value: Any) -> Image | None:
         file.write(value)
     elif isinstance(value, BytesIO):
         file = value
-    image = read_image(value) if isinstance(value, dict) else from_bytes(file.getvalue())
+    is_block = isinstance(value, dict) and value.keys() <= _BLOCK_FIELDS
+    image = read_image(value) if is_block else from_bytes(file.getvalue())
+    if image and not image.data and not image.url.startswith(("http://", "https://")):
+        return None
     if image and len(image.data) > MOST_BYTES:
         raise _too_large(f"{len(image.data):,} bytes as base64, over the limit of {MOST_BYTES:,}")
     return image

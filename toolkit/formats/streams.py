@@ -90,7 +90,11 @@ def _place(piece: Json, calls: list[Json], slots: dict[str, int]) -> int:
             number = next((n for n, call in enumerate(calls) if call.get("id") == call_id), fresh)
         elif name and is_object(_arguments(known)):
             known_name = openai_chat.read_call(known).name
-            if known_name not in ("", name) or _arguments(piece).startswith("{"):
+            # Where calls have ids, a name that comes alone is the rest of this one's.
+            has_own_name = known_name not in ("", name) and not known.get("id")
+            if call_id and _arguments(piece) and known_name == name and _arguments(known) == "{}":
+                known["function"]["arguments"] = ""  # a placeholder, until the real ones came
+            elif has_own_name or _arguments(piece).startswith("{"):
                 number = -1
     if number < 0:
         number = len(calls)

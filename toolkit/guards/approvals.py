@@ -18,6 +18,7 @@ from toolkit import settings
 from toolkit.errors import ToolkitError
 from toolkit.formats.jsontext import canonical
 from toolkit.formats.values import Call, Pause, Result
+from toolkit.guards.identity import Function, code_of, full_name, origin
 
 _RESULT = TypeAdapter(Result)
 
@@ -36,10 +37,10 @@ class Ticket:
     def used(self) -> bool:
         return self._started.exists()
 
-    def claim(self, function: str) -> bool:
+    def claim(self, function: Function | None) -> bool:
         """True for the one caller, in any process, that may run the call."""
         with suppress(FileExistsError), self._started.open("x") as file:
-            file.write(function)
+            file.write(_fingerprint(function) if function else "")
             self._claimed = True
         return self._claimed
 
@@ -48,7 +49,7 @@ class Ticket:
             with suppress(OSError):  # the run has its result; a repeat is told that it is unknown
                 self._ended.write_bytes(_RESULT.dump_json(result))
 
-    def earlier_result(self, function: str | None = None) -> Result:
+    def earlier_result(self, function: Function | None = None) -> Result:
         """What to send for a call that already ran. `function` is what would run it now."""
         call_id = self._call.id
         already = "This call already ran under an earlier approval, and was not run again."
@@ -61,13 +62,13 @@ class Ticket:
         if function is None or self.refusal:
             text = f"{already} Its result was: {result.content}"
             return Result.error(call_id, text) if result.is_error else replace(result, content=text)
-        if function != self._started.read_text():
-            return Result.error(call_id, f"{already} It ran another function of this name.")
+        if _fingerprint(function) != self._started.read_text():
+            return Result.error(call_id, f"{already} The tool has changed since then.")
         return result
 
 
-def tickets(pause: Pause, calls: Sequence[Call], to_run: bool) -> dict[int, Ticket]:
-    """A ticket for each call, by its number. `to_run` ties the approval to these calls."""
+def tickets(pause: Pause, calls: Sequence[Call], use_approval: bool) -> dict[int, Ticket]:
+    """A ticket for each call, by its number. `use_approval` ties the approval to these calls."""
     home = Path(settings.read().get("TOOLKIT_STATE_DIR", "~/.tool-calling-lab")).expanduser()
     folder = home / "approvals" / _digest(pause.token)
     # A call is known by what it asks, not by its id, which a change of format can rename.
@@ -77,7 +78,7 @@ def tickets(pause: Pause, calls: Sequence[Call], to_run: bool) -> dict[int, Tick
         asked = _digest(f"{call.name} {canonical(call.arguments)}")
         seen[asked] += 1
         names.append(f"{asked}-{seen[asked]}")
-    covered = _first_use(folder, names) if to_run else names
+    covered = _first_use(folder, names) if use_approval else names
     issued = {}
     for number, (call, name) in enumerate(zip(calls, names, strict=True)):
         issued[number] = Ticket(call, folder / name, pause.denial(call.id))
@@ -108,3 +109,17 @@ def _first_use(folder: Path, names: list[str]) -> list[str]:
 
 def _digest(text: str) -> str:
     return sha256(text.encode(errors="replace")).hexdigest()[:32]
+
+
+def _fingerprint(fn: Function) -> str:
+    """The same in every process: a function's name, its code, and the plain values fixed in it."""
+    code = code_of(fn)
+    values = [*getattr(code, "co_consts", ()), *getattr(fn, "args", ())]
+    values += getattr(fn, "keywords", {}).values()
+    with suppress(ValueError):  # a variable that is not yet assigned
+        values += [cell.cell_contents for cell in getattr(origin(fn), "__closure__", None) or ()]
+    # An instance's numbers, such as a balance, change with use.
+    state = getattr(getattr(fn, "__self__", fn), "__dict__", {}).values()
+    plain = [value for value in values if isinstance(value, str | int | float)]
+    plain += [value for value in state if isinstance(value, str)]
+    return _digest(ascii([full_name(fn), getattr(code, "co_code", b""), plain]))

@@ -5,7 +5,6 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from hashlib import sha256
 from types import CodeType, FrameType
 from typing import Any, NamedTuple
 
@@ -49,25 +48,15 @@ def replaces(new: Function, place: Place, old: Function, old_place: Place) -> bo
     if full_name(new) != full_name(old):
         return False
     same_instance = getattr(new, "__self__", None) is getattr(old, "__self__", None)
-    if same_instance and inspect.unwrap(new) == inspect.unwrap(old):
+    unwrap = partial(inspect.unwrap, stop=lambda fn: isinstance(fn, partial))
+    if same_instance and unwrap(new) == unwrap(old):
         return True
-    if _code(new) is not _code(old):  # it has been defined again
+    if code_of(new) is not code_of(old):  # it has been defined again
         return True
     if place.cell_id and place.cell_id == old_place.cell_id:
         return place.execution != old_place.execution
     return place.code is not old_place.code and place.code == old_place.code
 
 
-def fingerprint(fn: Function) -> str:
-    """The same in every process: its name, its code, and any text that it was set up with."""
-    code = _code(fn)
-    values = [*getattr(code, "co_consts", ()), *getattr(fn, "keywords", {}).values()]
-    values += getattr(getattr(fn, "__self__", fn), "__dict__", {}).values()
-    with suppress(ValueError):  # a variable that is not yet assigned
-        values += [cell.cell_contents for cell in getattr(origin(fn), "__closure__", None) or ()]
-    texts = [value for value in values if isinstance(value, str)]
-    return sha256(ascii([full_name(fn), getattr(code, "co_code", b""), texts]).encode()).hexdigest()
-
-
-def _code(fn: Function) -> Any:
+def code_of(fn: Function) -> Any:
     return getattr(origin(fn), "__code__", origin(fn))

@@ -4,7 +4,7 @@ import gc
 import re
 import threading
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 from weakref import WeakKeyDictionary
 
@@ -14,8 +14,12 @@ from toolkit import settings
 SHORTEST_KEY = 16
 MASK = "[key removed]"
 
-_SETTING = re.compile(r"(_API_KEY|_AUTH_TOKEN|_AD_TOKEN|_ADMIN_KEY)$|^AWS_(SECRET|SESSION|BEARER)_")
-_HEADER = re.compile(r"authorization|api[-_]?key|token|secret|subscription-key", re.IGNORECASE)
+# A key after its name, as in `.env`, a header, a command line or a URL. A path is not a key.
+_NAMED_KEY = re.compile(
+    r"""(?:api[-_]?key\w*|(?:ai|anthropic|admin|access|secret|subscription)[-_]key|token|secret"""
+    r"""|authorization) *[=:] *["']?(?:bearer |basic )?([^\s"'&/~.$][^\s"'&,;]*)""",
+    re.IGNORECASE,
+)
 
 # Process-wide, because a tool can come across any of them. Each lasts as long as its owner.
 _keys: WeakKeyDictionary[Any, frozenset[str]] = WeakKeyDictionary()
@@ -33,20 +37,28 @@ def remember(owner: object, values: Iterable[object]) -> None:
         _keys[owner] = _keys.get(owner, frozenset()) | found
 
 
-def remember_headers(owner: object, headers: Mapping[str, Any]) -> None:
-    """A key that comes from a function is known only once a request has carried it."""
-    values = [str(value) for name, value in headers.items() if _HEADER.search(name)]
-    remember(owner, [re.sub(r"(?i)^(bearer|basic) ", "", value) for value in values])
+def remember_named(owner: object, values: Mapping[str, Any]) -> None:
+    """Hide the values whose names mark them as keys, among headers or variables."""
+    remember(owner, _named_keys(values))
 
 
 def refresh() -> None:
-    """Take in the keys in the environment and in `.env`, even those that are outranked."""
-    sources = settings.sources()
-    found = [value for values in sources for name, value in values.items() if _SETTING.search(name)]
+    """Take in the keys in the environment and in `.env`, even unused or commented out."""
+    found = [key for values in settings.sources() for key in _named_keys(values)]
+    found += _NAMED_KEY.findall(settings.dotenv_text())
     with _lock:
         _forget_dropped_owners.cache_clear()
         _keys.pop(settings, None)
         remember(settings, found)
+
+
+def _named_keys(values: Mapping[str, Any]) -> list[str]:
+    return _find_keys("\n".join(f"{name}={value}" for name, value in values.items()))
+
+
+@lru_cache(maxsize=16)
+def _find_keys(text: str) -> list[str]:
+    return _NAMED_KEY.findall(text)
 
 
 def known() -> list[str]:

@@ -9,7 +9,7 @@ import httpx2
 from toolkit.errors import ToolkitError
 from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dicts, loads, plain
 from toolkit.formats.values import SOURCE_HEADER
-from toolkit.guards.keys import remember_headers
+from toolkit.guards.keys import remember_named
 from toolkit.logs import files
 from toolkit.logs.exchanges import HttpExchange, api_at, not_understood
 
@@ -63,7 +63,7 @@ class Capture:
             self.others += 1
             return
         what = f"Request {len(self.exchanges) + self.others + 1} in {self._name}"
-        remember_headers(self, _headers(request))
+        remember_named(self, _headers(request))
         body = self._body(request, what)
         body = loads(body, what) if body and isinstance(body, str) else body
         if not isinstance(body, dict) or not isinstance(status, int):

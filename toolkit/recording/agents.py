@@ -8,7 +8,7 @@ from toolkit import settings, sim
 from toolkit.errors import ToolkitError
 from toolkit.formats import wire_for
 from toolkit.formats.jsontext import as_dict, loads
-from toolkit.guards.keys import remember_headers
+from toolkit.guards.keys import remember_named
 from toolkit.logs import HttpExchange, conversations
 from toolkit.recording.http import PLACEHOLDER_KEY, SEND, Handler, RoundTrip
 from toolkit.sim.service import Answer, Service
@@ -44,7 +44,7 @@ class _Watcher(Handler):
 
     def exchanges(self) -> Iterator[HttpExchange]:
         for trip in self._trips:
-            remember_headers(trip.client, trip.request.headers)
+            remember_named(trip.client, trip.request.headers)
         for trip in self._trips:
             with suppress(ToolkitError):  # a body that is not JSON belongs to no conversation
                 request = as_dict(loads(trip.body))

@@ -12,7 +12,7 @@ from typing import Any
 from toolkit.errors import ToolkitError
 from toolkit.formats import wire_for
 from toolkit.formats.jsontext import Json, loads
-from toolkit.guards.keys import redact, remember_headers
+from toolkit.guards.keys import redact, remember_named
 from toolkit.recording.http import RoundTrip
 
 _MOST_LINES, _WIDTH, _LEAD_IN = 40, 200, 40
@@ -21,7 +21,7 @@ _MOST_LINES, _WIDTH, _LEAD_IN = 40, 200, 40
 def read_request(trip: RoundTrip) -> tuple[str, Any]:
     """The endpoint and the body. Servers differ in what stands before the endpoint."""
     path = wire_for(trip.api).PATH if trip.api else trip.request.url.path
-    remember_headers(trip.client, trip.request.headers)
+    remember_named(trip.client, trip.request.headers)
     body = redact(trip.body.decode(errors="replace"))
     with suppress(ToolkitError):
         body = loads(body)

@@ -43,7 +43,7 @@ def post_options(client: Any, provider: str, fields: Json) -> Json:
             if (fields["max_tokens"] or 0) > _MOST_UNSTREAMED_TOKENS:
                 raise ToolkitError("So long a reply could time out. Pass stream=True or timeout=.")
             options["timeout"] = default
-    keys.remember_headers(client, options.get("headers") or {})
+    keys.remember_named(client, options.get("headers") or {})
     return options
 
 
@@ -87,7 +87,7 @@ class Request:
 
     def _receive(self, response: Any) -> None:
         self.response = response
-        keys.remember_headers(self.client, response.request.headers)
+        keys.remember_named(self.client, response.request.headers)
 
     def read_body(self) -> None:
         try:

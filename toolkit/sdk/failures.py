@@ -27,7 +27,7 @@ _DROPPED_THINKING = (
 def explain(error: BaseException, request: "Request", exchange: Exchange, model: str) -> Exchange:
     """Make the error safe to show and add its next step. Returns the exchange, as failed."""
     if sent := vars(error).get("request"):
-        keys.remember_headers(request.client, sent.headers)
+        keys.remember_named(request.client, sent.headers)
     if request.response is None and (refused := getattr(error, "response", None)) is not None:
         request.response = refused
         with suppress(ToolkitError, httpx2.ResponseNotRead):

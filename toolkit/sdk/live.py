@@ -25,7 +25,7 @@ def live_client(provider: str, asynchronous: bool) -> Any:
         options["api_key"] = "none"  # the SDKs insist on a key, though a local server needs none
 
     def require_live(request: Any) -> None:
-        # Whatever overrides the switch, such as a replay, answers the request itself.
+        # Inside `replay` or `simulate` the request never leaves, so it may go ahead.
         if not settings.wants_live(provider) and not settings.read().get("TOOLKIT_INTERCEPTED"):
             message = (
                 "Nothing was sent: TOOLKIT_LIVE has been switched off since this live client was "

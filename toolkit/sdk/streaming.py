@@ -28,7 +28,15 @@ def read_stream(request: "Request", stream: Any, on_fragment: OnFragment | None)
         request.read_body()
         return
     events = _Events(stream, request.wire.PROVIDER)
-    fragments = _WithoutKeys(on_fragment or (lambda fragment: None))
+
+    def pass_on(fragment: Fragment) -> None:
+        try:
+            if on_fragment and not events.error:
+                on_fragment(fragment)
+        except (Exception, KeyboardInterrupt) as error:
+            events.error = error
+
+    fragments = _WithoutKeys(pass_on)
     request.keep(fold(request.wire, events.read(), fragments.add))
     fragments.flush()
     if events.error:
@@ -36,7 +44,10 @@ def read_stream(request: "Request", stream: Any, on_fragment: OnFragment | None)
 
 
 class _Events(httpx2.SyncByteStream):
-    """The SDK's events, ending quietly at a fault. It sits under the SDK too, which hides pings."""
+    """The SDK's events, until `error` is set.
+
+    The SDK hides pings, so this also wraps the bytes that the SDK reads, to time out on them.
+    """
 
     def __init__(self, stream: Any, provider: str) -> None:
         self.error: BaseException | None = None
@@ -63,6 +74,8 @@ class _Events(httpx2.SyncByteStream):
                 if event.get("type") not in ("ping", "keepalive"):
                     yield event
                     self._last_event = monotonic()
+                if self.error:
+                    return
         except (httpx2.TimeoutException, self._sdk.APITimeoutError):
             self.error = self._sdk.APITimeoutError(self._stream.response.request)
         except (httpx2.TransportError, self._sdk.APIConnectionError):
