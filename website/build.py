@@ -101,6 +101,7 @@ def add_kit(contents: dict[Path, bytes], python: Path) -> None:
         if name.parts[0] != "docs" and name.suffix != ".ipynb":
             files[f"toolkit_course/{name.as_posix()}"] = content
     files["jsonschema_rs.py"] = (HERE / "validator.py").read_bytes()
+    files["toolkit_course/startup.py"] = (HERE / "startup.py").read_bytes()
     files["course-0.dist-info/METADATA"] = b"Metadata-Version: 2.1\nName: course\nVersion: 0\n"
     write_wheel(python / "course-0-py3-none-any.whl", files)
 
@@ -128,7 +129,9 @@ def lock(python: Path) -> list[str]:
 
 
 def configure(source: Path, names: list[str]) -> None:
-    kernel = {"disablePyPIFallback": True, "loadPyodideOptions": {"packages": names}}
+    startup = f"/lib/python{downloads.PYTHON}/site-packages/toolkit_course/startup.py"
+    options = {"packages": names, "env": {"PYTHONSTARTUP": startup}}
+    kernel = {"disablePyPIFallback": True, "loadPyodideOptions": options}
     settings = {
         "appName": "Tool Calling Lab",
         "exposeAppInBrowser": True,

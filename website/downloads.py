@@ -16,10 +16,11 @@ from toolkit.errors import ToolkitError
 HERE = Path(__file__).resolve().parent
 CACHE = HERE.parent / "build" / "website"
 PYODIDE = json.loads((HERE / "pyodide.json").read_text(encoding="utf-8"))
+PYTHON = "3.14"  # Pyodide's
 PIP = [sys.executable, "-m", "pip", "--disable-pip-version-check", "--quiet"]
 # The second platform is for packages whose compiled part is optional. It is left out of the site.
 FOR_BROWSER = [
-    *("--no-deps", "--only-binary=:all:", "--python-version=3.14"),
+    *("--no-deps", "--only-binary=:all:", f"--python-version={PYTHON}"),
     *("--platform=pyemscripten_2026_0_wasm32", "--platform=manylinux_2_28_x86_64"),
 ]
 

@@ -131,7 +131,7 @@ driven""")
     inspector = learner.page.locator(".tcl").last
     inspector.get_by_role("button", name="Run to the end").click()
     inspector.get_by_text("Done.").first.wait_for()
-    assert learner.run("print(driven.chat.results[0].text)") == "42"
+    assert learner.run("print(driven.chat.results[0].content)") == "42"
 
 
 ENDLESS = {
@@ -160,7 +160,7 @@ print(exercise.check(endless).status)
 for concurrent in (False, True):
     model = Model("anthropic", script=[sim.call("endless", {{}}), "Done."])
     chat = run(model, Registry([endless], timeout=0.3, concurrent=concurrent), "Go.")
-    print("timed out" in chat.results[0].text)""")
+    print("timed out" in chat.results[0].content)""")
     assert printed.split() == ["wrong", "True", "True"]
 
 
@@ -182,7 +182,7 @@ async def join(name: str) -> int:
 calls = [sim.call(tool, {"name": name}) for tool in ("meet", "join") for name in "ab"]
 model = Model("anthropic", script=[calls, "Done."])
 chat = run(model, Registry([meet, join], concurrent=True), "Go.")
-print(*[result.text for result in chat.results])""")
+print(*[result.content for result in chat.results])""")
     assert printed == "4 4 4 4"
 
 

@@ -7,26 +7,18 @@ anything. Elsewhere Python can stop only Python code: a wait is stopped when it 
 import signal
 import sys
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from contextvars import ContextVar
-from pathlib import Path
 from time import perf_counter
-from types import CodeType, FrameType
+from types import FrameType
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 # How long stopped code has for its `finally` blocks, before it is stopped again.
 GRACE_SECONDS = 0.5
-# A browser has neither signals nor threads. There, running code checks the limits that it is under.
 IN_BROWSER = sys.platform == "emscripten"
-_limits: ContextVar[tuple["TimeLimit", ...]] = ContextVar("limits", default=())
-_polled: set["TimeLimit"] = set()
-_monitoring: Any = getattr(sys, "monitoring", None)  # new in Python 3.12
-_TOOL_ID = 4  # one of those that Python leaves free
-# The standard library has the event loop, and this folder does the stopping.
-_MUST_FINISH = (str(Path(threading.__file__).parent), str(Path(__file__).parent), "<frozen")
+if IN_BROWSER:
+    from toolkit.guards import browser
 
 
 class TimedOut(BaseException):
@@ -61,7 +53,7 @@ class TimeLimit:
 
     def _timer(self, seconds: float) -> AbstractContextManager[None]:
         if IN_BROWSER:
-            return self._polling()
+            return browser.polling(self._poll)
         if hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread():
             return self._alarm(seconds)
         return self._watchdog(seconds)
@@ -102,20 +94,7 @@ class TimeLimit:
             raise TimedOut
         return self._check_clock
 
-    @contextmanager
-    def _polling(self) -> Iterator[None]:
-        outer = _limits.set((*_limits.get(), self))
-        _polled.add(self)
-        _monitoring.set_events(_TOOL_ID, _monitoring.events.JUMP | _monitoring.events.PY_START)
-        try:
-            yield
-        finally:
-            _limits.reset(outer)
-            _polled.remove(self)
-            if not _polled:  # Monitoring slows everything down.
-                _monitoring.set_events(_TOOL_ID, 0)
-
-    def poll(self) -> None:
+    def _poll(self) -> None:
         late = perf_counter() - self._deadline
         if self._running and late >= (GRACE_SECONDS if self.expired else 0):
             self.expired = True
@@ -148,29 +127,3 @@ def raise_in_thread(thread: int) -> None:
     import ctypes
 
     ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(TimedOut))
-
-
-def _on_event(code: CodeType, *_: object) -> object:
-    if code.co_filename.startswith(_MUST_FINISH):
-        return _monitoring.DISABLE
-    for limit in _limits.get():
-        limit.poll()
-    return None
-
-
-def _sleep(seconds: float, real_sleep: Callable[[float], None] = time.sleep) -> None:
-    """`time.sleep`, in slices, so that a limit can end it."""
-    end = perf_counter() + seconds
-    while True:
-        real_sleep(min(seconds, 0.05))
-        for limit in _limits.get():
-            limit.poll()
-        if (seconds := end - perf_counter()) <= 0:
-            return
-
-
-if IN_BROWSER:
-    vars(time)["sleep"] = _sleep
-    _monitoring.use_tool_id(_TOOL_ID, "time limits")
-    _monitoring.register_callback(_TOOL_ID, _monitoring.events.JUMP, _on_event)
-    _monitoring.register_callback(_TOOL_ID, _monitoring.events.PY_START, _on_event)
