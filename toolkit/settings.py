@@ -1,6 +1,7 @@
 """Settings, from the environment or the nearest `.env`. The environment wins."""
 
 import os
+import sys
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -77,7 +78,8 @@ def read() -> dict[str, str]:
 
 
 def dotenv_text() -> str:
-    path = find_dotenv(usecwd=True)
+    # A browser hides such files from the learner, and each look for one is slow there.
+    path = "" if sys.platform == "emscripten" else find_dotenv(usecwd=True)
     try:
         return Path(path).read_text(encoding="utf-8-sig") if path else ""
     except UnicodeDecodeError:
