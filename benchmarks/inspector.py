@@ -37,7 +37,7 @@ inspector = Inspector(chats[{SIZES[0]}], model, tools)
 # Milliseconds from an action until a frame has been drawn with a new current turn.
 TIMED = """async action => {
     const frame = () => new Promise(requestAnimationFrame);
-    const now = () => document.querySelector('.tcl-now');
+    const now = () => document.querySelector('.tcl .tcl-now');
     const back = [...document.querySelectorAll('.tcl button')].find(b => /Back/.test(b.innerText));
     const before = now(), start = performance.now();
     if (action === 'paint') jupyterapp.commands.execute('notebook:run-cell');

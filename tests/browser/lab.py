@@ -1,4 +1,4 @@
-"""JupyterLab on loopback, under Chromium.
+"""JupyterLab on loopback, under Chromium or Firefox.
 
     with Lab(folder) as lab:
         page = lab.open("lesson.ipynb", theme="dark")
@@ -24,7 +24,10 @@ from urllib.parse import quote
 import nbformat
 from playwright.sync_api import sync_playwright
 
-BROWSERS = ("chromium", "chromium-browser", "google-chrome", "chrome")
+BROWSERS = {
+    "chromium": ("chromium", "chromium-browser", "google-chrome", "chrome"),
+    "firefox": ("firefox-esr", "firefox"),
+}
 PATIENCE = 180  # seconds
 _SETTINGS = {
     "apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
@@ -34,14 +37,34 @@ _SETTINGS = {
 }
 
 
-def find_browser():
-    return next(filter(None, map(shutil.which, BROWSERS)), None)
+# Holds each message to and from a kernel for `window.kernelDelay` milliseconds, keeping the order.
+_SLOW_LINK = """{
+    const send = WebSocket.prototype.send;
+    const onmessage = Object.getOwnPropertyDescriptor(WebSocket.prototype, 'onmessage');
+    const link = () => {
+        let queue = Promise.resolve();
+        return deliver => {
+            const due = new Promise(go => window.kernelDelay ? setTimeout(go, kernelDelay) : go());
+            queue = queue.then(() => due).then(deliver).catch(console.error);
+        };
+    };
+    const [up, down] = [link(), link()];
+    WebSocket.prototype.send = function (data) { up(() => send.call(this, data)) };
+    Object.defineProperty(WebSocket.prototype, 'onmessage', {
+        set(handle) { onmessage.set.call(this, event => down(() => handle?.call(this, event))) },
+    });
+}"""
+
+
+def find_browser(kind="chromium"):
+    return next(filter(None, map(shutil.which, BROWSERS[kind])), None)
 
 
 class Lab:
-    """Serves `folder`. It never saves a notebook, and keeps its settings in a temporary folder."""
+    """Serves `folder`. It saves nothing unasked, and keeps its settings in a temporary folder."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, browser="chromium"):
+        self._kind = browser
         self.folder = Path(folder).resolve()
         self._token = secrets.token_hex(16)
 
@@ -50,7 +73,10 @@ class Lab:
             self._home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
             self._url = self._start_server(stack)
             playwright = stack.enter_context(sync_playwright())
-            self._browser = playwright.chromium.launch(executable_path=find_browser())
+            # This channel drives an ordinary Firefox, over WebDriver BiDi.
+            channel = "moz-firefox" if self._kind == "firefox" else None
+            launch = getattr(playwright, self._kind).launch
+            self._browser = launch(executable_path=find_browser(self._kind), channel=channel)
             stack.callback(self._browser.close)
             self._stack = stack.pop_all()
         return self
@@ -60,7 +86,7 @@ class Lab:
 
     def _start_server(self, stack):
         for name, values in _SETTINGS.items():
-            self._set(name, values)
+            self.set(name, values)
         folders = {
             "JUPYTER_CONFIG_DIR": "config",
             "JUPYTER_DATA_DIR": "data",
@@ -93,7 +119,7 @@ class Lab:
             time.sleep(0.2)
         raise RuntimeError(f"JupyterLab did not start:\n{log.read_text(encoding='utf-8')}")
 
-    def _set(self, plugin, values):
+    def set(self, plugin, values):
         path = self._home / "settings" / "@jupyterlab" / f"{plugin}.jupyterlab-settings"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(json.dumps(values), encoding="utf-8")
@@ -108,10 +134,11 @@ class Lab:
 
     def open(self, name, theme="light", width=1280, height=800, scale=1):
         """Open a notebook as it was saved, untrusted. Returns Playwright's page."""
-        self._set("apputils-extension/themes", {"theme": f"JupyterLab {theme.title()}"})
+        self.set("apputils-extension/themes", {"theme": f"JupyterLab {theme.title()}"})
         size = {"width": width, "height": height}
         page = self._browser.new_page(viewport=size, device_scale_factor=scale)
         page.set_default_timeout(PATIENCE * 1000)
+        page.add_init_script(_SLOW_LINK)
         workspace = f"lab/workspaces/w{secrets.token_hex(4)}"
         page.goto(f"{self._url}/{workspace}/tree/{quote(name)}?token={self._token}")
         page.wait_for_selector(".jp-NotebookPanel .jp-Cell")

@@ -549,3 +549,29 @@ def test_the_still_follows_the_run_and_an_export_can_step_through_it(tools):
     assert "test_inspector.py" not in str(still)
     assert re.search("Turn 4 of 4.*Back.*Next.*Timeline.*needs approval", words(steppable(still)))
     assert steppable({"metadata": {}}) is None
+
+
+def test_the_playground_runs_none_of_your_tools_until_asked(monkeypatch):
+    path = Path(__file__).parents[2] / "notebooks" / "playground.ipynb"
+    cells = [cell for cell in json.loads(path.read_bytes())["cells"] if cell["cell_type"] == "code"]
+    monkeypatch.setattr("toolkit.course.begin", lambda: None)
+    monkeypatch.setattr("toolkit.settings.simulate_without_key", True)
+    names, called = {}, []
+    for cell in cells:
+        exec("".join(cell["source"]), names)
+        if "SHELF = " in "".join(cell["source"]):
+            names["SHELF"] = WatchedShelf(names["SHELF"], called)
+    assert (called, [len(chat.calls) for chat in names["runs"]]) == ([], [1, 1])
+    screen = Screen(names["QUESTION"], names["model"], names["tools"])
+    screen.press("Send request 1", "Run 2 calls")
+    assert called == ["Emma", "Dracula"]
+
+
+class WatchedShelf(dict):
+    def __init__(self, books, called):
+        super().__init__(books)
+        self.called = called
+
+    def __contains__(self, title):
+        self.called.append(title)
+        return super().__contains__(title)

@@ -27,7 +27,7 @@ def test_each_turn_says_who_acts_next():
         "Next: the model, step 4.",
         "Next: the user, step 1.",
     ]
-    assert next_move(Outline(outline.chat.fork(1)), 1).steps == (2, 4)
+    assert next_move(Outline(outline.chat.fork(1)), 1).steps == [2, 4]
 
 
 @every_api

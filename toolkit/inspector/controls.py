@@ -7,6 +7,7 @@ revision. So a slow kernel never acts on anything but what the person saw.
 from collections import Counter
 from collections.abc import Callable, Iterable
 from contextlib import redirect_stderr, redirect_stdout, suppress
+from functools import partial
 from io import StringIO
 from itertools import count
 from pathlib import Path
@@ -158,16 +159,11 @@ class Controls:
             session.keep(session.chat.say(question))
         self.cleared["question"] += 1
 
-    def _approve(self, call_id: str) -> None:
+    def _decide(self, call_id: str, approves: bool) -> None:
+        """With no id, decide every call of the pause."""
         chat = self._session.chat
         for one in [call_id] if call_id or not chat.pause else chat.pause.ids:
-            chat = chat.approve(one)
-        self._session.keep(chat)
-
-    def _deny(self, call_id: str) -> None:
-        chat = self._session.chat
-        for one in [call_id] if call_id or not chat.pause else chat.pause.ids:
-            chat = chat.deny(one, self._fields.get(f"reason:{one}", ""))
+            chat = chat.approve(one) if approves else chat.deny(one, self._fields[f"reason:{one}"])
         self._session.keep(chat)
 
     def _toggle_settings(self, _: str) -> None:
@@ -246,8 +242,8 @@ _CHANGING: dict[str, Action] = {
     "ask": Controls._ask,
     "step": lambda controls, _: controls._session.step(),
     "finish": lambda controls, _: controls._session.finish(),
-    "approve": Controls._approve,
-    "deny": Controls._deny,
+    "approve": partial(Controls._decide, approves=True),
+    "deny": partial(Controls._decide, approves=False),
     "settings": Controls._toggle_settings,
     "edit": Controls._edit,
     "hold": Controls._hold,

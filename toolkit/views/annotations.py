@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 from toolkit import rules
 from toolkit.formats.base import DROPPED
 from toolkit.formats.values import Turn
+from toolkit.views.markup import WORDING
 
 if TYPE_CHECKING:
     from toolkit.transcript import Transcript
@@ -30,39 +31,17 @@ _CALL_TAG = re.compile(
 _NAME_KEY = re.compile(r"""["'](?:name|tool|function|tool_name)["']\s*:\s*["']""")
 _ARGUMENTS_KEY = re.compile(r"""["'](?:arguments|parameters|args|input)["']\s*:\s*["'{]""")
 _PYTHON_CALL = re.compile(r"[\s`\[]*([\w-]+)\(")
-_ENDINGS = {
-    "cut_off": Annotation(
-        "warning",
-        "Cut off",
-        "The reply ended before it was complete, so no call in it may run.",
-        "Raise the token limit, or ask for less.",
-    ),
-    DROPPED: Annotation(
-        "warning",
-        "Cut off",
-        "The stream ended before the reply was complete, so no call in it may run.",
-        "Try again.",
-    ),
-    "refused": Annotation(
-        "warning", "Refused", "The model declined to go on.", "Ask in another way, or stop here."
-    ),
-}
-_UNPARSED = Annotation(
-    "warning",
-    "Looks like an unparsed call",
-    "This is text, not a tool call, so nothing ran.",
-    "Check that the request offers tools, and that the server parses this model's calls.",
-)
 
 
 def of_turn(turn: Turn, offered: Collection[str], reason: str) -> Iterator[Annotation]:
     """`reason` is why the reply ended, if the turn is a reply that is on record."""
     for note in turn.notes:
         yield Annotation("note", "Repaired" if "repaired" in note else "Note", note)
-    if turn.ending in _ENDINGS:
-        yield _ENDINGS[DROPPED if reason == DROPPED else turn.ending]
+    warnings = WORDING["warnings"]
+    if turn.ending in warnings:
+        yield Annotation("warning", **warnings[DROPPED if reason == DROPPED else turn.ending])
     if turn.role == "assistant" and not turn.calls and _looks_like_a_call(turn.text, offered):
-        yield _UNPARSED
+        yield Annotation("warning", **warnings["unparsed"])
 
 
 def _looks_like_a_call(text: str, offered: Collection[str]) -> bool:

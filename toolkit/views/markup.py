@@ -1,11 +1,13 @@
 """Rendering the views' templates, and making any text safe to show in them."""
 
 import re
+import tomllib
 from functools import cache
 from html import escape
+from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment
+from jinja2 import Environment, select_autoescape
 from jinja2.ext import Extension
 from markupsafe import Markup
 from pydantic_core import to_json
@@ -14,6 +16,8 @@ from toolkit import templates
 from toolkit.formats.values import Image
 from toolkit.guards.keys import sendable
 
+TEMPLATES = Path(__file__).with_name("templates")
+WORDING = tomllib.loads((TEMPLATES / "wording.toml").read_text(encoding="utf-8"))
 # A terminal obeys control characters and a browser hides them, so show their pictures.
 _CONTROL_PICTURES = {code: 0x2400 + code for code in range(32) if chr(code) not in "\n\t"}
 _TEMPLATE_LAYOUT = re.compile(r"(?<=[>};])\n\s*|\n\s*(?=[<{])")
@@ -74,13 +78,14 @@ class _WithoutLayout(Extension):
     """Drop a template's own line breaks, which would swell notebooks and show in JSON."""
 
     def preprocess(self, source: str, name: str | None, filename: str | None = None) -> str:
-        return _TEMPLATE_LAYOUT.sub("", source)
+        return source if str(name).endswith(".txt") else _TEMPLATE_LAYOUT.sub("", source)
 
 
 @cache
-def _environment() -> Environment:
-    environment = templates.environment().overlay(extensions=[_WithoutLayout])
-    environment.filters = environment.filters | {
+def environment() -> Environment:
+    escapes = select_autoescape(disabled_extensions=["txt"], default=True)
+    overlay = templates.environment().overlay(extensions=[_WithoutLayout], autoescape=escapes)
+    overlay.filters = overlay.filters | {
         "clip": clip,
         "content": _content,
         "text": lambda text, limit=200: _content(clip(text, limit)),
@@ -91,8 +96,8 @@ def _environment() -> Environment:
         "json_lines": json_lines,
         "data_url": data_url,
     }
-    return environment
+    return overlay
 
 
 def render(name: str, folder: str = "views", /, **values: Any) -> Markup:
-    return Markup(_environment().get_template(f"{folder}/templates/{name}.html").render(values))
+    return Markup(environment().get_template(f"{folder}/templates/{name}.html").render(values))

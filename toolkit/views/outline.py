@@ -141,6 +141,8 @@ class Outline:
         self.status = chat.status
         self.turns = number_turns(chat)
         self.last = self.turns[-1].number if self.turns else 0
+        self.status_words = self.status.replace("_", " ") if self.last else "no question yet"
+        self.batches = [turn for turn in self.turns if turn.results]
         self.tools = definitions(chat.settings.get("tools"))
         self.requests = Requests(chat, self.turns, self.number_at)
         self.annotations = [Annotation("note", "Note", note) for note in chat.notes]
@@ -165,7 +167,7 @@ class Outline:
     def _describe_results(self) -> None:
         # Only the kit's own runs have timings, so an error in another program's log tells nothing.
         is_own = any(result.trace.started is not None for result in self.chat.results)
-        for turn in self.turns:
+        for turn in self.batches:
             for call, result in zip(turn.results, turn.said.results, strict=True):
                 if annotations.EDITED_RESULT.format(result.call_id) in turn.said.notes:
                     call.origin = "edited"
@@ -192,6 +194,10 @@ class Outline:
         """The turn that holds message `index`."""
         place = bisect_right(self.turns, index, key=lambda turn: turn.said.start)
         return self.turns[place - 1].number
+
+    def batch_at(self, number: int) -> int:
+        """The batch that a turn asks for or holds, or else the nearest before it; from 1."""
+        return max(1, bisect_right(self.batches, number + 1, key=lambda turn: turn.number))
 
     def messages(self, turn: NumberedTurn) -> list[Any]:
         return [loads(entry.raw) for entry in self.chat.entries[turn.said.start : turn.said.stop]]
@@ -259,11 +265,6 @@ class Outline:
         first = (max(number, 1) - 1) // PAGE * PAGE + 1
         shown = range(first if first > 1 else 0, first + PAGE)
         return self._selected(shown, "Step or slide to reach them.")
-
-    def up_to(self, number: int) -> Selection:
-        """A page that ends at turn `number`, with no word of what follows."""
-        selection = self._selected(range(number - PAGE, number + 1), "Step back to reach them.")
-        return selection if number == self.last else selection[:-1]
 
     @cached_property
     def excerpt(self) -> Selection:

@@ -1,26 +1,23 @@
 """HTML that needs no kernel: a notebook's output, and a page that can be stepped through."""
 
 from base64 import b64encode
-from bisect import bisect_right
-from collections.abc import Callable
+from functools import partial
 from hashlib import sha256
 from itertools import groupby
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from markupsafe import Markup
 
 from toolkit.views import narration
-from toolkit.views.markup import render
+from toolkit.views.markup import TEMPLATES, render
 from toolkit.views.outline import Outline
 from toolkit.views.panes import VIEWS, draw
 
 if TYPE_CHECKING:
     from toolkit.transcript import Transcript
 
-_TEMPLATES = Path(__file__).with_name("templates")
-STYLE = (_TEMPLATES / "frame.css").read_text(encoding="utf-8")
-SCRIPT = (_TEMPLATES / "stepper.js").read_text(encoding="utf-8")
+STYLE = (TEMPLATES / "frame.css").read_text(encoding="utf-8")
+SCRIPT = (TEMPLATES / "stepper.js").read_text(encoding="utf-8")
 # For a Content-Security-Policy that allows this script and no other.
 SCRIPT_SOURCE = f"'sha256-{b64encode(sha256(SCRIPT.encode()).digest()).decode()}'"
 
@@ -43,29 +40,21 @@ def as_page(chat: "Transcript") -> str:
 
 def stepper(outline: Outline, view: str, number: int) -> Markup:
     """Every read-only view of every turn. It needs STYLE, and SCRIPT to choose among them."""
-
-    def stretches(key: Callable[[int], object]) -> list[list[int]]:
-        """Runs of turns that look the same, so that each look is in the page once."""
+    panes = []
+    for name in VIEWS:
         numbers = range(min(1, outline.last), outline.last + 1)
-        return [list(same) for _, same in groupby(numbers, key)]
-
-    def request_at(turn: int) -> object:
-        return turn and [request.number for request in outline.requests.at(outline.turn(turn))]
-
-    def exchange_at(turn: int) -> object:
-        requests = outline.requests.at(outline.turn(turn)) if turn else []
-        return request_at(turn) if any(request.is_recorded for request in requests) else turn
-
-    later_batches = [turn.number - 1 for turn in outline.turns if turn.results][1:]
-    keys: dict[str, Callable[[int], object]] = {
-        "json": exchange_at,
-        "sent": request_at,
-        "timeline": lambda turn: bisect_right(later_batches, turn),
-    }
-    panes = [
-        (name, turns, draw(name, outline, turns[-1], "page"))
-        for name in VIEWS
-        for turns in stretches(keys.get(name, lambda turn: None))
-    ]
+        for _, same in groupby(numbers, partial(_subject, name, outline)):
+            turns = list(same)
+            panes.append((name, turns, draw(name, outline, turns[-1], "page")))
     values = {"outline": outline, "views": VIEWS, "view": view, "number": number, "panes": panes}
     return render("stepper", narration=narration, **values)
+
+
+def _subject(view: str, outline: Outline, number: int) -> object:
+    """What a view shows at a turn. Turns with one subject share one pane."""
+    if view == "timeline":
+        return outline.batch_at(number)
+    if view not in ("json", "sent") or not number:
+        return None
+    requests = outline.requests.at(outline.turn(number))
+    return [one.number for one in requests if one.is_recorded or view == "sent"] or number

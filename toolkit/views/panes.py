@@ -36,15 +36,16 @@ def draw(view: str, outline: Outline, number: int, medium: Medium) -> Markup:
     """One view at turn `number`."""
     if not outline.last and view != "overview":
         return render("nothing")
-    gather = {"json": _json, "sent": _sent, "timeline": _timeline, "formats": _formats}
+    gather = {"overview": _turns, "turns": _turns, "json": _json, "formats": _formats}
     return render(
         view,
         outline=outline,
+        number=number,
         current=None if medium == "still" else number,
         limits=_LIMITS[medium],
         is_live=medium == "live",  # only then do tracebacks show, as they hold file paths
         is_brief=_is_brief(outline, medium),
-        **gather.get(view, _turns)(outline, number, medium),
+        **(gather[view](outline, number, medium) if view in gather else {}),
     )
 
 
@@ -79,32 +80,6 @@ def _was_edited(turn: NumberedTurn) -> bool:
 
 def _by_quoted_id(turns: list[NumberedTurn]) -> dict[str, LabelledCall]:
     return {f'"{call.call.id}"': call for turn in turns for call in turn.calls if call.call.id}
-
-
-def _sent(outline: Outline, number: int, medium: Medium) -> dict[str, Any]:
-    requests = outline.requests.at(outline.turn(number)) or outline.requests.all
-    if not requests:
-        return {"request": None}
-    request = requests[-1]
-    last = outline.number_at(request.exchange.sent - 1) if request.exchange.sent else 0
-    return {"request": request, "last_carried": last}
-
-
-def _timeline(outline: Outline, number: int, medium: Medium) -> dict[str, Any]:
-    """The batch that turn `number` asks for or holds; otherwise the nearest one before it."""
-    batches = [turn for turn in outline.turns if turn.results]
-    if not batches:
-        return {"batch": None}
-    reach = number + bool(outline.turn(number).calls)
-    place = max(1, sum(batch.number <= reach for batch in batches))
-    traces = [result.trace for result in batches[place - 1].said.results]
-    ends = [trace.started + trace.seconds for trace in traces if trace.started is not None]
-    return {
-        "batch": batches[place - 1],
-        "position": f"batch {place:,} of {len(batches):,}",
-        "timed": [trace for trace in traces if trace.started is not None],
-        "whole": max([1e-6, *ends]),
-    }
 
 
 def _formats(outline: Outline, number: int, medium: Medium) -> dict[str, Any]:

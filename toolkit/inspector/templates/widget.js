@@ -165,9 +165,11 @@ export default {
     const root = makeInspector(screen);
     el.append(root);
     const host = standInFront(model, screen, root, el);
-    screen.once("comm_live_update destroy", async () => {
+    async function retire() {
       (await host)?.remove();
       showStill();
-    });
+    }
+    screen.once("comm_live_update destroy", retire); // a restart, or Inspector.close()
+    model.widget_manager.kernel?.disposed.connect(retire);
   },
 };
