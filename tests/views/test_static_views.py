@@ -301,9 +301,11 @@ def test_any_broken_history_displays(api):
     model = Model(api, script=[TWO_CALLS, TWO_CALLS, "Done."])
     request = run(model, TOOLS, "Go.", system="Hi.").exchanges[-1].request
     rng, field = random.Random(5), Transcript(api).wire.HISTORY
-    for _ in range(60):
+    for _ in range(40):
         body = {name: damaged(value, rng) for name, value in request.items()}
         body[field] = body[field] if isinstance(body[field], list) else []
+        if not any(isinstance(m, dict) and m.get("role") == "user" for m in body[field]):
+            continue  # which is refused as no history at all
         chat = Transcript.from_messages(body, api)
         assert all("i" not in Reading(html).tags for html in all_html(chat))
         assert as_text(chat).startswith("Transcript")

@@ -26,7 +26,8 @@ def as_text(chat: "Transcript") -> str:
 
 def outline_text(outline: Outline) -> str:
     template = environment().get_template("views/templates/transcript.txt")
-    text = template.render(outline=outline, limits=Limits(), outcome=outcome(outline)).rstrip("\n")
+    text = template.render(outline=outline, limits=Limits(), outcome=outcome(outline))
+    text = text.removesuffix("\n")
     if "left out." in text or "characters not shown]" in text:
         # So that a test which compares this text also notices a change in what it hides.
         digest = sha256(b"".join(entry.raw for entry in outline.chat.entries)).hexdigest()
