@@ -87,6 +87,8 @@ EXERCISES = [
             "nested arguments, and a number in return": partial(
                 answers, '{"where": {"tags": ["a", "b"], "owner": null}, "limit": 3}', 0
             ),
+            "a function that returns False": partial(answers, '{"name": "api-7d9f"}', False),
+            "a function that returns None": partial(answers, '{"name": "worker-5c2a"}', None),
         },
         imports=OPENAI,
         hints=(

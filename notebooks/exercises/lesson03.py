@@ -120,10 +120,16 @@ def still_works(tools):
 
 def is_a_schema(schema):
     expect(isinstance(schema, dict), "A schema is a dict.")
+    properties = schema.get("properties", {})
+    for keyword in ("type", "required", "additionalProperties"):
+        expect(
+            not (isinstance(properties, dict) and keyword in properties),
+            f"`{keyword}` is inside `properties`, where it would name an argument. "
+            "Move it out, to stand beside `properties`.",
+        )
     faults = rules.schema_faults(schema)
     expect(not faults, " ".join(faults))
     expect(schema.get("type") == "object", 'Arguments are an object: keep `"type": "object"`.')
-    properties = schema.get("properties", {})
     for name in ("query", "section", "limit"):
         expect(name in properties, f"`properties` has no `{name}`.")
         described = properties[name].get("description", "").strip()

@@ -129,6 +129,11 @@ def answers_batch(finishing, failures, answer_batch):
     for call_id, text in results.items():
         output = batch.outputs[call_id]
         expect(
+            not any(batch.outputs[other] in text for other in batch.failures if other != call_id),
+            f"`{call_id}` got another call's error. Catch the exception for each call on its "
+            "own, so that one failure does not spoil the batch.",
+        )
+        expect(
             not any(other in text for other in batch.outputs.values() if other != output),
             f"`{call_id}` got another call's output. Keep each id with its own work.",
         )

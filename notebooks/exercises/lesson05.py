@@ -14,12 +14,21 @@ from .shared import made_up, strings_in
 BOOKING = {"name": "Ada", "guests": 2, "seating": "terrace"}
 NUMBERS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 # What may stand just before a number, or just after it, to say which side of it is allowed.
-AT_LEAST = r"(at least|\bmin\w*( of| is)?|>=|≥|\bfrom|\bbetween)[ :=]*$"
-AT_MOST = r"(at most|\bmax\w*( of| is)?|<=|≤|\bup to)[ :=]*$"
+FILLER = r"( (?!and\b)[a-z]+){0,4}[ .:=\"']*$"  # as in "the minimum party size is 1"
+FLOOR = r"least|min(imum)?|smallest|lowest|lower (bound|limit)|start\w*"
+CEILING = r"most|max(imum)?|largest|highest|upper bound|limit(ed)?|cap(ped|acity)?"
+AT_LEAST = rf"\b({FLOOR}){FILLER}|(>=|≥|\bfrom) *$"
+AT_MOST = rf"\b({CEILING}){FILLER}|(<=|≤|\bup to) *$"
 ABOVE = r"((more|greater|larger|higher) than|\babove|\bover|exceeds?|(?<!-)>) *$"
 BELOW = r"((fewer|less|smaller|lower) than|\bbelow|\bunder|<) *$"
-OR_MORE = r"( \w+)? (or|and) (more|above|over|greater)|\+"
-OR_FEWER = r"( \w+)? (or|and) (fewer|less|below|under)| or \d"
+OR_MORE = r"( \w+)? ((or|and) (more|above|over|greater|up)|at least|min(imum)?)\b(?![ .:=]*\d)|\+"
+OR_FEWER = r"( \w+)? ((or|and) (fewer|less|below|under)|at most|max(imum)?)\b(?![ .:=]*\d)"
+SPANS = (
+    r"(\d+) ?(?:-|–|\.\.+|…) ?(\d+)",
+    r"(\d+)(?: \w+)? (?:to|through) (\d+)",
+    r"between (\d+)(?: \w+)? and (\d+)",
+    r"\[(\d+), ?(\d+)\]",
+)
 NEGATION = r"\b(no|not|never|cannot|refus\w+|reject\w*|invalid)\b|n't"
 
 
@@ -68,24 +77,27 @@ def bounds_told(text):
         text = re.sub(rf"\b{word}\b", str(digit), text)
     negated = re.search(NEGATION, text)
     exclusive = re.search(r"\bexclusive\b|strictly between", text)
-    span = re.search(r"(\d+) ?(?:to|through|-|–|\.\.) ?(\d+)", text)
-    if span and not exclusive:
-        return span[1] == "1", span[2] == "8"
+    spans = [] if exclusive else [span for form in SPANS for span in re.findall(form, text)]
+    if ("1", "8") in spans or re.search(r"\b1\D+2\D+3\D+4\D+5\D+6\D+7\D+8\D*$", text):
+        return True, True
+    if spans:
+        return spans[0][0] == "1", spans[0][1] == "8"
+    # A number is a bound only if its neighbours say so: "for one table" gives none.
     least, most = "positive" in text, False
     for found in re.finditer(r"\d+", text):
         number, before, after = int(found[0]), text[: found.start()], text[found.end() :]
-        above = re.search(ABOVE, before) or re.match(" *<(?!=)", after) or exclusive
-        below = re.search(BELOW, before) or exclusive
+        above = re.search(ABOVE, before) or re.match(" *<(?!=)", after)
+        below = re.search(BELOW, before)
         if number == 0:
-            least |= bool(above)
+            least |= bool(above or exclusive)
         elif number == 9:
-            most |= bool(below)
-        elif number == 1:
+            most |= bool(below or exclusive)
+        elif number == 1 and not exclusive:
+            is_a_floor = re.search(AT_LEAST, before) or re.match(f"{OR_MORE}| *(<=|≤)", after)
+            least |= bool(negated if below else is_a_floor and not above)
+        elif number == 8 and not exclusive:
             is_a_ceiling = re.search(AT_MOST, before) or re.match(OR_FEWER, after)
-            least |= not (is_a_ceiling or above or (below and not negated))
-        elif number == 8:
-            is_a_floor = re.search(AT_LEAST, before) or re.match(OR_MORE, after)
-            most |= not (is_a_floor or below or (above and not negated))
+            most |= bool(negated if above else is_a_ceiling and not below)
     return least, most
 
 
@@ -167,7 +179,7 @@ EXERCISES = [
             "OpenAI's schema means the same": partial(keeps_its_meaning, "openai"),
             "Anthropic accepts its schema": partial(is_accepted, "anthropic"),
             "Anthropic's schema means the same": partial(keeps_its_meaning, "anthropic"),
-            "the bounds survive": keeps_the_bounds,
+            "the bounds survive (a simple rule reads any that are in words)": keeps_the_bounds,
         },
         imports=(),
         hints=(

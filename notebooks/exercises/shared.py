@@ -164,10 +164,12 @@ def text_of(content):
     """A result's content, which is text or a list of text parts."""
     if isinstance(content, str):
         return content
+    advice = "`json.dumps` turns other values into text."
+    if isinstance(content, BaseException):
+        advice = "That is the exception itself: `str(error)` gives its message."
     expect(
         isinstance(content, list) and all(map(_is_text, content)),
-        f"A result's `content` has to be text, and this is {content!r:.80}. "
-        "`json.dumps` turns other values into text.",
+        f"A result's `content` has to be text, and this is {content!r:.80}. {advice}",
     )
     return "\n".join(part["text"] for part in content)
 

@@ -101,6 +101,10 @@ def test_the_red_card_mentions_hints(doubling):
 
 def test_a_lost_name_gets_the_way_back_from_a_restart(doubling):
     assert "Run All Above" in repr(verdict(doubling, "return FACTOR * n"))
+    for own_mistake in ("return null", "total += n"):
+        said = repr(verdict(doubling, own_mistake))
+        assert "raised" in said
+        assert "Run All Above" not in said
 
 
 def test_work_that_is_half_written_is_wrong_and_not_unattempted(doubling):

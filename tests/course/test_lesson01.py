@@ -45,6 +45,13 @@ def test_sending_every_output_as_json_passes():
         ("**json.loads(call.function.arguments)", "call.function.arguments", "`json.loads`"),
         ("isinstance(output, str)", "not isinstance(output, dict)", "has to be text"),
         ("json.loads(", "eval(", "NameError: name 'true'"),
+        ("json.loads(", "eval(", "Parse JSON text with `json.loads`"),
+        (
+            "json.dumps(output)",
+            "json.dumps(output) if isinstance(output, dict | list) else str(output)",
+            "returned False, and you sent `False`",
+        ),
+        ("json.dumps(output)", '"" if output is None else json.dumps(output)', "returned None"),
         ("call.id", '"call_a1"', "your result has 'call_a1'"),
         ('"role": "tool"', '"role": "user"', "the role `tool`"),
         ("function(**json.loads(call.function.arguments))", '"Running"', "It ran 0 times"),

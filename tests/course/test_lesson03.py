@@ -95,3 +95,10 @@ def test_kg_inside_another_word_is_no_unit():
 
 def test_a_forgotten_decorator_is_named():
     assert_rejected(altered(REGISTERING, "@my_tools.add", ""), "put `@my_tools.add`")
+
+
+@pytest.mark.parametrize("keyword", ["type", "required", "additionalProperties"])
+def test_a_keyword_among_the_properties_is_named(keyword):
+    schema = DESCRIBING.load(DESCRIBING.source)
+    schema["properties"][keyword] = schema.pop(keyword)
+    assert_rejected(DESCRIBING.check(schema), f"`{keyword}` is inside `properties`")

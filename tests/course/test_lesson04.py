@@ -68,6 +68,7 @@ def test_matching_by_position_is_named():
         ("except Exception", "except KeyError", "ended the whole batch"),
         ("except Exception", "except (OSError, ValueError)", "StationError"),
         ('f"Error: {error}"', '""', "The failed call got ''"),
+        ('f"Error: {error}"', "error", "`str(error)`"),
         (
             "await execute(call)",
             "await execute(call) and await execute(call)",
@@ -87,3 +88,17 @@ def test_a_wrong_batch_is_named(old, new, naming):
 
 def test_too_few_threads_are_named():
     assert_rejected(verdict(BATCHING, AS_COMPLETED.replace("(8)", "(2)")), "The calls ran in turn")
+
+
+def test_one_try_around_the_whole_batch_is_named():
+    source = """
+        import asyncio
+
+        async def answer_batch(calls, execute):
+            try:
+                texts = await asyncio.gather(*map(execute, calls))
+            except Exception as error:
+                texts = [f"Error: {error}"] * len(calls)
+            return [dict(role="tool", tool_call_id=c.id, content=t) for c, t in zip(calls, texts)]
+    """
+    assert_rejected(verdict(BATCHING, source), "Catch the exception for each call")

@@ -73,3 +73,7 @@ def test_one_handler_for_everything_passes():
 )
 def test_a_lost_or_unmarked_failure_is_named(old, new, naming):
     assert_rejected(altered(ANSWERING, old, new), naming)
+
+
+def test_an_exception_sent_as_the_content_is_named():
+    assert_rejected(altered(ANSWERING, 'f"It failed with {error!r}."', "error"), "`str(error)`")

@@ -95,7 +95,9 @@ def explain(error: BaseException) -> list[str]:
     if isinstance(body, dict) and hasattr(error, "status_code"):
         said = body["error"] if isinstance(body.get("error"), dict) else body
         return [f"The service answered {error.status_code}: {said.get('message')}"]
-    if isinstance(error, NameError):
+    if isinstance(error, NameError) and error.name in ("true", "false", "null"):
+        what += ". That is JSON's spelling, not Python's. Parse JSON text with `json.loads`."
+    elif isinstance(error, NameError) and not isinstance(error, UnboundLocalError):
         what += ". If the kernel has restarted, choose Run > Run All Above Selected Cell."
     for frame, number in reversed(list(traceback.walk_tb(error.__traceback__))):
         file = frame.f_code.co_filename
