@@ -149,3 +149,19 @@ def test_progress_shows_a_learner_their_own_and_an_instructor_everyones(
     monkeypatch.chdir(tmp_path / "ada/course")
     assert main(["progress"]) == 0
     assert "You have passed 1 of" in capsys.readouterr().out
+
+
+def test_each_conversation_in_a_log_is_checked_and_a_failed_request_is_shown(check):
+    refusal = {"error": {"message": "No \x1b[2J.", "type": "invalid_request_error"}}
+    reply = {
+        "choices": [{"message": {"role": "assistant", "content": "Hi"}, "finish_reason": "stop"}]
+    }
+    other = [{"role": "user", "content": "Something else"}]
+    lines = [
+        {"request": {"model": "any", "messages": other}, "response": reply},
+        {"request": {"model": "any", "messages": unanswered()}, "response": refusal},
+    ]
+    status, said = check("\n".join(map(json.dumps, lines)).encode())
+    sound, _, refused = said.partition("Conversation 2 of 2")
+    assert (status, "No problems found." in sound) == (1, True)
+    assert "unanswered-call" in refused and "Request 1 failed" in refused and "\\x1b" in refused

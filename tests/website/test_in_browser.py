@@ -84,9 +84,12 @@ def work_through(learner, path):
     """Run a lesson to its end, and then each of its exercises' solutions."""
     learner.open(path)
     saved = learner.cells()
+    learner.run("pass")
+    before = learner.cells()[-1]["execution_count"]
     code = [index for index, cell in enumerate(saved) if cell["cell_type"] == "code"]
     cells = learner.run_cells(code)
-    assert [cells[index]["execution_count"] for index in code] == list(range(1, len(code) + 1))
+    counts = [cells[index]["execution_count"] - before for index in code]
+    assert counts == list(range(1, len(code) + 1))
     for index in code:
         if not errors(saved[index]["outputs"]):  # some cells fail on purpose
             assert not errors(cells[index]["outputs"]), cells[index]["source"]
@@ -186,13 +189,23 @@ print(*[result.content for result in chat.results])""")
     assert printed == "4 4 4 4"
 
 
+@pytest.mark.parametrize("name", LESSONS)
+def test_a_lesson_runs_to_its_end_and_its_solutions_pass(learner, name):
+    work_through(learner, f"notebooks/{name}")
+
+
+def test_the_half_day_and_at_least_twelve_notebooks_run():
+    assert [name[:2] for name in LESSONS[:7]] == [f"{n:02}" for n in range(7)]
+    assert len(LESSONS) >= 12
+
+
 def test_work_survives_a_reload_and_can_be_downloaded_and_reset(learner):
     page = learner.page
     learner.open(FIRST)
     learner.run("mine = 'my own work'")
     page.wait_for_function("!jupyterapp.shell.currentWidget.context.model.dirty")  # by autosave
     page.reload()
-    learner.wait_for_kernel()
+    learner.wait_for_notebook()
     assert "my own work" in learner.cells()[-1]["source"]
     with page.expect_download() as download:
         learner.command("docmanager:download")
@@ -205,18 +218,8 @@ def test_work_survives_a_reload_and_can_be_downloaded_and_reset(learner):
     page.locator(".jp-Dialog .jp-mod-accept").click()
     page.wait_for_selector(".jp-Dialog", state="detached")
     page.locator(".jp-DirListing-item", has_text="00_start_here").dblclick()
-    learner.wait_for_kernel()
+    learner.wait_for_notebook()
     assert len(learner.cells()) == len(json.loads((ROOT / FIRST).read_bytes())["cells"])
-
-
-@pytest.mark.parametrize("name", LESSONS)
-def test_a_lesson_runs_to_its_end_and_its_solutions_pass(learner, name):
-    work_through(learner, f"notebooks/{name}")
-
-
-def test_the_half_day_and_at_least_twelve_notebooks_run():
-    assert [name[:2] for name in LESSONS[:7]] == [f"{n:02}" for n in range(7)]
-    assert len(LESSONS) >= 12
 
 
 def test_nothing_was_asked_of_any_other_address(learner, address):

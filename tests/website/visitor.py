@@ -63,6 +63,9 @@ class Visitor:
         self.page.goto(address, wait_until="commit")
         self.wait_for_kernel()
 
+    def wait_for_notebook(self):
+        self.page.wait_for_function(f"window.{PANEL.replace('.', '?.')}?.context?.isReady")
+
     def wait_for_kernel(self):
         self.page.wait_for_function(f"window.{PANEL.replace('.', '?.')}?.sessionContext?.isReady")
         self.page.wait_for_function(f"{PANEL}.sessionContext.session?.kernel")
@@ -73,8 +76,11 @@ class Visitor:
         self.page.evaluate(script, [name, arguments])
 
     def open(self, path):
-        self.close()
-        self.command("docmanager:open", path=path)
+        """Open a notebook on the running kernel, emptied: starting another takes much longer."""
+        self.run("%reset -f")
+        kernel = self.page.evaluate(f"{PANEL}.sessionContext.session.kernel.id")
+        self.page.evaluate(f"{PANEL}.dispose()")
+        self.command("docmanager:open", path=path, kernel={"id": kernel})
         self.page.wait_for_function(f"path => {PANEL}?.context?.path === path", arg=path)
         self.wait_for_kernel()
 
