@@ -1,5 +1,6 @@
 """A static server for the built site, and Chromium as a learner who can reach nothing else."""
 
+import json
 import shutil
 import threading
 from contextlib import contextmanager
@@ -69,26 +70,27 @@ class Visitor:
     def wait_for_kernel(self):
         self.page.wait_for_function(f"window.{PANEL.replace('.', '?.')}?.sessionContext?.isReady")
         self.page.wait_for_function(f"{PANEL}.sessionContext.session?.kernel")
-        self.page.evaluate(f"async () => {{ await {PANEL}.sessionContext.session.kernel.info }}")
+        self.finish(f"{PANEL}.sessionContext.session.kernel.info")
+
+    def finish(self, promise):
+        """Wait for a promise in the page. Playwright's `evaluate` would wait for ever."""
+        patience = f"new Promise((_, fail) => setTimeout(fail, {PATIENCE}, 'No answer'))"
+        self.page.evaluate(f"async () => {{ await Promise.race([{promise}, {patience}]) }}")
 
     def command(self, name, **arguments):
-        script = "async ([name, args]) => { await jupyterapp.commands.execute(name, args) }"
-        self.page.evaluate(script, [name, arguments])
+        self.finish(f"jupyterapp.commands.execute({json.dumps(name)}, {json.dumps(arguments)})")
 
     def open(self, path):
         """Open a notebook on the running kernel, emptied: starting another takes much longer."""
         self.run("%reset -f")
         kernel = self.page.evaluate(f"{PANEL}.sessionContext.session.kernel.id")
-        self.page.evaluate(f"{PANEL}.dispose()")
+        self.close()
         self.command("docmanager:open", path=path, kernel={"id": kernel})
         self.page.wait_for_function(f"path => {PANEL}?.context?.path === path", arg=path)
         self.wait_for_kernel()
 
     def close(self):
-        self.page.evaluate("""async () => {
-            await jupyterapp.serviceManager.sessions.shutdownAll();
-            for (const panel of [...jupyterapp.shell.widgets("main")]) panel.dispose();
-        }""")
+        self.page.evaluate(f"{PANEL}.dispose()")
 
     def cells(self):
         return self.page.evaluate(f"{PANEL}.model.toJSON().cells")
