@@ -1,4 +1,3 @@
-import gc
 import random
 import threading
 
@@ -190,7 +189,6 @@ def test_markup_stays_text_and_keys_stay_out(api, monkeypatch):
     tools.add(stock, description=nasty)
     chat = run(Model(api, script=script), tools, nasty, system=nasty)
     keys.remember(monkeypatch, [key])
-    monkeypatch.setattr(gc, "collect", lambda: 0)  # it runs for each key found, and is slow here
     for html in all_html(chat):
         assert Reading(html).tags <= {"div", "span", "b", "small", "details", "summary"}
     assert as_page(chat).count("<script") == 1
@@ -207,7 +205,6 @@ def test_a_key_is_removed_before_the_text_is_clipped(monkeypatch):
         for n in (392, 1992)
     ]
     keys.remember(monkeypatch, ["FAKE-CANARY-0001"])
-    monkeypatch.setattr(gc, "collect", lambda: 0)
     assert all("FAKE" not in html for chat in chats for html in [as_text(chat), *all_html(chat)])
 
 
