@@ -55,9 +55,11 @@ def is_repaired(api, histories):
         == [("get_current_weather", {"city": "Oslo"})],
         "The model made one call, for the weather in Oslo. Keep it as it was, and add none.",
     )
+    expect(len(chat.results) == 1, "The model should get the result, `snow`, exactly once.")
     expect(
-        [result.content for result in chat.results] == ["snow"],
-        "The model should get the result, `snow`, exactly once.",
+        chat.results[0].content == "snow",
+        f"The result now reads {chat.results[0].content!r}. The tool said only `snow`, and "
+        "anything that the user said belongs outside the result.",
     )
     expect(not chat.results[0].is_error, "The lookup worked, so its result is no error.")
     first_reply = next(n for n, turn in enumerate(chat.turns) if turn.role == "assistant")
@@ -94,11 +96,27 @@ def made_up_history(pick, as_blocks=False, interrupted=False, unfinished=False):
     return messages[:-1] if unfinished else messages, starts
 
 
-def trims(situation, trim, **style):
+def add_details(pick, history):
+    """What a real history has besides, and a trim that rebuilds its messages would lose."""
+    for message in history:
+        blocks = message["content"]
+        if isinstance(blocks, str):
+            continue
+        if message["role"] == "assistant":
+            thinking = {"type": "thinking", "thinking": "Let me see.", "signature": made_up(pick)}
+            redacted = {"type": "redacted_thinking", "data": made_up(pick)}
+            blocks[:0] = [pick.choice([thinking, redacted]), {"type": "text", "text": "Right."}]
+        elif blocks[0]["type"] == "tool_result":
+            blocks[0] |= {"content": "No clock.", "is_error": True}
+
+
+def trims(situation, trim, detailed=False, **style):
     """Every limit that meets this situation, on several histories."""
     pick = Random(7)
     for _ in range(8):
         history, starts = made_up_history(pick, **style)
+        if detailed:
+            add_details(pick, history)
         for limit in range(1, 2 * len(history) + 2):
             cut = len(history) - limit
             if situation in ("any", situation_at(cut, starts)):
@@ -118,11 +136,16 @@ def expect_tail(history, starts, limit, kept, trim):
     given = deepcopy(history)
     tail = trim(given, limit)
     expect(isinstance(tail, list), f"Return a list of messages, not {type(tail).__name__}.")
-    expect(given == history, "It changed the list that it was given. Leave that as it is.")
+    expect(given == history, "It changed the messages that it was given. Leave them as they are.")
     expect(
         tail, "Nothing is left. When no question fits with its replies, keep the last one whole."
     )
-    expect(tail == history[-len(tail) :], "Keep the newest messages, in order and unchanged.")
+    newest = history[-len(tail) :]
+    expect(
+        str(tail).count("thinking") >= str(newest).count("thinking"),
+        "Thinking blocks are gone. Leave the messages unchanged: that step comes after `trim`.",
+    )
+    expect(tail == newest, "Keep the newest messages, in order and unchanged.")
     expect(tail[0]["role"] == "user", "It starts with the model's turn. Start at a question.")
     expect(
         len(history) - len(tail) in starts,
@@ -193,6 +216,7 @@ EXERCISES = [
             "a history that is still waiting for its answer": partial(
                 trims, "any", unfinished=True
             ),
+            "turns with thinking, and results that failed": partial(trims, "any", detailed=True),
         },
         imports=(),
         hints=(

@@ -49,6 +49,7 @@ def forces_exactly_one(choices):
     given = choice_for("anthropic", choices)
     expect(isinstance(given, dict), "On Messages, `tool_choice` is always an object with a `type`.")
     expect(given.get("type") != "required", "Messages has its own word for `required`.")
+    expect(given.get("type") != "auto", "With `auto` the model may also make no call at all.")
     expect(given.get("type") == "any", "The model must call a tool, and may pick which.")
     expect(
         given.get("disable_parallel_tool_use") is True and len(given) == 2,
@@ -96,11 +97,17 @@ def extracts(faults, what, extract):
         f"It raised on {what}, and the good rows were lost. See how the reply ended before you "
         "use it, and skip that ticket.",
     )
+    if faults and asked == list(tickets)[: min(faults) + 1]:
+        stopped = f"It stopped at {what}. Skip only that ticket, and go on to the next."
+        expect(len(asked) == len(tickets), stopped)
     expect(
         sorted(asked) == sorted(tickets),
         f"Send one request for each ticket, with `client`: {len(tickets)}, and not {len(asked)}.",
     )
     rows = rows_of(table)
+    if faults:
+        extra = f"The ticket with {what} still got a row. Leave it out. You have {rows}."
+        expect(len(rows) != len(tickets), extra)
     expect(
         len(rows) == len(wanted),
         f"Expected {len(wanted)} rows, one for each whole reply, and there are {len(rows)}.",

@@ -67,7 +67,8 @@ def folds(inputs, fold, text=""):
         advice = "Join each block's own fragments, and parse them only when the stream is over."
     expect_of(got, not isinstance(got, Exception), advice)
     expect(isinstance(got, list), f"Return a list of calls, not {type(got).__name__}.")
-    expect(len(got) == len(calls), f"The reply had {len(calls)} call(s); you gave {len(got)}.")
+    counts = f"The reply had {len(calls)} call(s); you gave {len(got)}."
+    expect(len(got) == len(calls), counts + why_lost(calls, got))
     for call, wanted in zip(got, calls, strict=True):
         expect(
             isinstance(call, dict) and call.keys() == wanted.keys(),
@@ -81,6 +82,18 @@ def folds(inputs, fold, text=""):
         arrived = call["input"] or not wanted["input"]
         expect(arrived, "`input` is empty: it arrives later, in the deltas.")
         expect(call == wanted, f"`input` should be {wanted['input']}, not {call['input']}.")
+
+
+def why_lost(calls, got):
+    lost = [call for call in calls if call["id"] not in str(got)]
+    kept = [call for call in calls if call not in lost]
+    if not lost or not kept:
+        return ""
+    if not any(call["input"] for call in lost):
+        return " The one with no arguments is missing. Keep it, with `{}` as its `input`."
+    if sorted(call["name"] for call in kept) == sorted({call["name"] for call in calls}):
+        return " Two calls to the same tool became one. Tell calls apart by `index`, not by name."
+    return " Keep an entry for each `index` that starts a `tool_use` block."
 
 
 def expect_nothing(fold, events, why):

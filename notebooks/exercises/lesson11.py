@@ -56,24 +56,27 @@ def output_of(call, functions):
         return f"Error: {error!r}"
 
 
-def failure_of(test, bug):
+def outcome_of(test, bug):
+    """What the test raised, and what it returned."""
     try:
-        test(agent_with(bug))
+        return None, test(agent_with(bug))
     except (Wrong, TimedOut, KeyboardInterrupt, NotImplementedError):
         raise
     except BaseException as failure:  # what `pytest.fail` raises is no `Exception`
-        return failure
-    return None
+        return failure, None
 
 
 def passes_the_correct_loop(test):
     for _ in range(2):
-        failure = failure_of(test, bug=None)
+        failure, _ = outcome_of(test, bug=None)
         expect_of(failure, failure is None, "Your test failed a loop that is correct.")
 
 
 def catches(bug, advice, test):
-    expect(failure_of(test, bug) is not None, f"Your test passed this broken loop. {advice}")
+    failure, returned = outcome_of(test, bug)
+    if returned is not None and returned != outcome_of(test, bug=None)[1]:
+        advice = f"It returned {returned!r:.60}, but only an exception fails a test. Use `assert`."
+    expect(failure is not None, f"Your test passed this broken loop. {advice}")
 
 
 class Store:

@@ -130,11 +130,14 @@ def explains_a_miss(source):
     _, results = served(source)
     for result in map(results.get, UNKNOWN_TEAMS):
         expect(result.is_error, f"{result.content!r} went out as a success. Raise `ToolError`.")
+        got = f"The model got {result.content!r}."
         expect(
-            all(team in result.content for team in ROTA),
-            f"The model got {result.content!r}. List the valid teams, in a `ToolError` from "
+            not result.content.endswith("executing tool get_on_call"),
+            f"{got} List the valid teams, in a `ToolError` from "
             "`mcp.server.mcpserver.exceptions`: any other exception's text stays on the server.",
         )
+        missing = ", ".join(team for team in ROTA if team not in result.content)
+        expect(not missing, f"{got} List the valid teams. It leaves out {missing}.")
 
 
 STARTER = '''

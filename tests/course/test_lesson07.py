@@ -34,6 +34,12 @@ def test_another_right_answer_passes(exercise, old, new):
             "Keep it in a `user` message",
         ),
         (REPAIR, ', {"type": "text", "text": "Be brief."}', "", "The user's words are gone"),
+        (
+            REPAIR,
+            '[result, {"type": "text", "text": "Be brief."}]',
+            '[result | {"content": "snow. Be brief."}]',
+            "belongs outside the result",
+        ),
         (REPAIR, '{"role": "tool", "tool_call_id": "call_1", "content": "snow"},', "", "call_1"),
         (
             TRIM,
@@ -69,3 +75,23 @@ def test_a_history_that_fits_is_not_halved():
             return tail
     """
     assert_rejected(verdict(TRIM, source), "Failed: a history that already fits")
+
+
+@pytest.mark.parametrize(
+    ("blocks", "naming"),
+    [
+        ('[b for b in blocks if "thinking" not in b["type"]]', "Thinking blocks are gone"),
+        ('[b for b in blocks if b["type"] != "redacted_thinking"]', "Thinking blocks are gone"),
+        ('[{k: b[k] for k in b if k != "is_error"} for b in blocks]', "in order and unchanged"),
+    ],
+)
+def test_a_trim_that_also_edits_the_messages_is_named(blocks, naming):
+    editing = f"""
+def edited(message):
+    blocks = message["content"]
+    return message if isinstance(blocks, str) else message | {{"content": {blocks}}}
+
+def trim(messages, limit, cut=trim):
+    return [edited(message) for message in cut(messages, limit)]
+"""
+    assert_rejected(verdict(TRIM, TRIM.source + editing), naming)

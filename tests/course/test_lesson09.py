@@ -40,6 +40,9 @@ def test_another_right_answer_passes(exercise, old, new):
         (FOLD, 'stop_reason != "tool_use"', 'stop_reason == "max_tokens"', "No stop reason came"),
         (FOLD, '!= "tool_use":', 'in (None, "max_tokens"):', "It ended with `refusal`"),
         (FOLD, ' or "{}"', "", "streams no JSON"),
+        (FOLD, "calls.values()]", 'calls.values() if c["input"]]', "no arguments is missing"),
+        (FOLD, "calls.values()", '{c["name"]: c for c in calls.values()}.values()', "not by name"),
+        (FOLD, "calls.values()", "[*calls.values()][-1:]", "an entry for each `index`"),
         (FOLD, 'json.loads(c["input"] or "{}")', 'c["input"]', "still text"),
     ],
 )

@@ -53,6 +53,8 @@ def test_another_right_answer_passes(exercise, old, new):
             "List the ones that are good",
         ),
         (TEST, 'assert "Oslo" in', 'assert "Lima" in', 'The line `assert "Lima" in'),
+        (TEST, 'assert "Oslo" in', 'return "Oslo" in', "returned False, but only an exception"),
+        (TEST, 'assert "Oslo" in', 'return "city" in', "Assert which result went with which id"),
         (HARDEN, "range(5)", "range(9)", "The limit is 5"),
         (HARDEN, 'ending not in ("stop", "tool_calls") or ', "", "cut off"),
         (HARDEN, " or message.refusal:", ":", "The model refused"),

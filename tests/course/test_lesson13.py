@@ -65,6 +65,7 @@ app.run()
         ('"""Get the name of the engineer who is on call for a team."""', "", "no description"),
         ("return ROTA[team]", 'return "Grace"', "should give Ada"),
         ("return ROTA[team]", "return str(ROTA)", "should give Ada alone"),
+        ("join(ROTA)", "join(ROTA.values())", "It leaves out payments, platform, security"),
         ("raise ToolError", "return ", "went out as a success"),
         ("mcp.server.mcpserver.exceptions", "toolkit", "stays on the server"),
     ],
