@@ -1,4 +1,4 @@
-"""The kit's two exceptions, and how the work survives any other."""
+"""The kit's exceptions, and how the work survives any other."""
 
 import sys
 from typing import TYPE_CHECKING
@@ -20,6 +20,10 @@ class ToolkitError(ValueError):
 
 class ToolError(Exception):
     """Raise this in a tool to send its message to the model as an error result."""
+
+
+class TimedOut(BaseException):
+    """A time limit ran out. Not an `Exception`, so that the usual handlers let it through."""
 
 
 def through_sdk(error: ToolkitError) -> ToolkitError:

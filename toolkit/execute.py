@@ -1,17 +1,18 @@
 """Running the calls of one reply. Whatever happens, each call gets one result."""
 
 import inspect
+import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from time import perf_counter
 from typing import TYPE_CHECKING, Any
 
-from toolkit.errors import ToolError, keep_transcript
+from toolkit.errors import TimedOut, ToolError, keep_transcript
 from toolkit.formats.jsontext import canonical
 from toolkit.formats.values import APPROVED, ERROR_PREFIX, Call, Image, Result, Trace
 from toolkit.guards.keys import sendable
-from toolkit.guards.timeouts import GRACE_SECONDS, TimedOut, TimeLimit
+from toolkit.guards.timeouts import GRACE_SECONDS, TimeLimit
 from toolkit.registry import Registry, Tool
 from toolkit.transcript import Transcript
 
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 
 _CHECK_FIRST = "Check before repeating it, or tell the user."
 # Calls that could not be stopped. Process-wide, as a cell that is run again makes a new registry.
-_unstopped: dict[tuple[str, str], list["Task"]] = {}
+_unstopped: dict[tuple[str, str], list[Callable[[], bool]]] = {}
 
 
 def run_calls(chat: Transcript, tools: Registry) -> Transcript:
@@ -99,7 +100,7 @@ class Job:
         invoke = tool.bind(self.call.arguments)
         if tool.approval and not self._ticket:
             raise ToolError("This call needs approval and has none, so it did not run.")
-        if _unstopped and any(task.running for task in _unstopped.get(self._key(), ())):
+        if _unstopped and any(running() for running in _unstopped.get(self._key(), ())):
             raise ToolError("The same call is still running, so it was not started again.")
         if not self._claim():
             return
@@ -111,10 +112,10 @@ class Job:
         limit = TimeLimit(tool.timeout)
         try:
             self._finish(*limit.run(lambda: self._work(invoke)))
-        except TimedOut:
+        except (TimedOut, Exception):
             if not limit.expired:
                 raise
-            self._time_out()
+            self._time_out(limit.leftovers)
 
     def _work(self, invoke: Callable[[], Any]) -> tuple[str, tuple[Image, ...]]:
         try:
@@ -123,6 +124,8 @@ class Job:
                 value = self._new_task().start_async(value).result()
             if type(value) is str:
                 return value, ()
+            if _is_plain(value):
+                return json.dumps(value, ensure_ascii=False), ()
             from toolkit.formats.results import encode
 
             return encode(value, self.call.name)
@@ -144,15 +147,14 @@ class Job:
         """Take the outcome of a concurrent call."""
         if self.result or not self._thread:
             return
-        finished = self._thread.wait(self.deadline + GRACE_SECONDS)
-        if finished and not self._thread.outcome.exception():
-            self._finish(*self._thread.outcome.result())
-        elif self._thread.stopped:
+        if self._thread.stopped:
             self._time_out()
         elif isinstance(error := self._thread.outcome.exception(), KeyboardInterrupt):
             raise error
         elif error:
             self._fail(error)
+        else:
+            self._finish(*self._thread.outcome.result())
 
     def interrupt(self) -> Result:
         """The result of a call that the run stopped before or during."""
@@ -172,7 +174,7 @@ class Job:
     def _stop(self) -> None:
         for task in self._tasks:
             task.stop()
-            _unstopped[self._key()] = self._tasks
+            _unstopped.setdefault(self._key(), []).append(task.is_running)
 
     def _key(self) -> tuple[str, str]:
         return self._tools.find(self.call.name).author, canonical(self.call.arguments)
@@ -194,10 +196,13 @@ class Job:
         self._trace = replace(self._trace, traceback=sendable(traceback))
         self._finish(text, failed=True)
 
-    def _time_out(self) -> None:
+    def _time_out(self, leftovers: Sequence[Callable[[], bool]] = ()) -> None:
         state = "was stopped. What it had done by then stands"
-        if not all(task.wait(self.deadline + GRACE_SECONDS) for task in self._tasks):
-            _unstopped[self._key()] = self._tasks
+        for task in self._tasks:
+            task.wait(self.deadline + GRACE_SECONDS)
+        checks = [*leftovers, *(task.is_running for task in self._tasks)]
+        if any(running() for running in checks):
+            _unstopped[self._key()] = checks
             state = "may still be running. Do not assume that it failed"
         seconds = self._trace.timeout or 0
         self._trace = replace(self._trace, timed_out=True, seconds=self._trace.seconds or seconds)
@@ -208,14 +213,22 @@ class Job:
         # Keys go first: a cut through the middle of one would leave its first half.
         text = sendable(ERROR_PREFIX + text if failed else text)
         if len(text) > self._tools.max_result_chars:
+            from toolkit.formats.results import cut
+
             self._trace = replace(self._trace, cut_from=len(text))
-            text = _cut(text, self._tools.max_result_chars)
+            text = cut(text, self._tools.max_result_chars)
         self.result = Result(self.call.id, text, failed, self._trace, images)
         if self._ticket:
             self._ticket.note_result(self.result)
         return self.result
 
 
-def _cut(text: str, limit: int) -> str:
-    notice = f"\n[Result cut: it had {len(text):,} characters. Ask for less to see the rest.]"
-    return text[: max(limit - len(notice), limit // 2)] + notice
+def _is_plain(value: Any, depth: int = 8) -> bool:
+    """Whether it is JSON as it stands, and no provider's image block."""
+    if type(value) is dict and depth and "image" not in str(value.get("type")):
+        return all(type(key) is str and _is_plain(item, depth - 1) for key, item in value.items())
+    if type(value) is list and depth:
+        return all(_is_plain(item, depth - 1) for item in value)
+    if type(value) is float:
+        return math.isfinite(value)
+    return type(value) in (str, int, bool, type(None))

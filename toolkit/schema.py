@@ -3,7 +3,6 @@
 import inspect
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property, partial
 from types import SimpleNamespace
 from typing import Annotated, Any, get_type_hints
@@ -24,8 +23,6 @@ from toolkit.guards.identity import Function, origin
 _CONFIG = ConfigDict(regex_engine="python-re")  # the default engine has no look-around
 # With any of these, `properties` is not the whole list of arguments.
 _OPENERS = ("additionalProperties", "patternProperties", "allOf", "anyOf", "oneOf", "$ref")
-# Nested types are written out in place, unless that takes more copies of each than this.
-_MOST_COPIES = 8
 _LONG_NUMBER = re.compile(r"[\d.]{17}|\d[eE]")
 
 
@@ -107,7 +104,11 @@ class Signature(Arguments):
                 f"{error.message.split('. ')[0]}. Use text, numbers, lists, enums, dataclasses "
                 "or pydantic models."
             ) from None
-        self.schema = _without_references(schema) if "$defs" in schema else schema
+        if "$defs" in schema:
+            from toolkit.formats.flatten import inline_references
+
+            schema = inline_references(schema)
+        self.schema = schema
         self.description = move_parameters(_docstring(fn), self.schema["properties"], fixed)
 
     def bind(self, arguments: Json, text: str) -> Callable[[], Any]:
@@ -191,28 +192,3 @@ class _LeanSchema(GenerateJsonSchema):
         if "prefixItems" in found:
             found.setdefault("items", {"anyOf": found["prefixItems"]})
         return generated
-
-
-def _without_references(schema: Json) -> Json:
-    """Write each nested type where it is used. A recursive one stays a reference."""
-    copies = iter(range(_MOST_COPIES * (len(schema["$defs"]) + 1)))
-    recursive = set()
-
-    def expand(node: Any, inside: tuple[str, ...]) -> Any:
-        if isinstance(node, list):
-            return [expand(item, inside) for item in node]
-        if not isinstance(node, dict):
-            return node
-        reference = node.get("$ref")
-        if reference in inside:
-            recursive.add(reference)
-        elif target := schemas.resolve(reference, schema):
-            next(copies)
-            beside = {key: value for key, value in node.items() if key != "$ref"}
-            return expand(target | beside, (*inside, str(reference)))
-        return {key: expand(value, inside) for key, value in node.items()}
-
-    with suppress(StopIteration):
-        expanded: Json = expand({k: v for k, v in schema.items() if k != "$defs"}, ())
-        return expanded | {"$defs": schema["$defs"]} if recursive else expanded
-    return schema

@@ -18,21 +18,6 @@ if TYPE_CHECKING:
 
     from toolkit.guards.approvals import Ticket
 
-_RESUME = "Go on with run(model, tools, chat)."
-_NO_ANSWER = {
-    "awaiting_model": f"the model has not replied yet. {_RESUME}",
-    "wants_tools": f"the model is waiting for tool results. {_RESUME}",
-    "needs_approval": "a call needs approval. Pass chat.approve() or chat.deny() to run().",
-    "round_limit": f"the run used up max_rounds. {_RESUME}",
-    "cut_off": "the reply did not finish{reason}. Raise the token limit if it was that, then "
-    "pass chat.say('Try again') to run().",
-    "refused": "the model refused, and is likely to again while that stays in the history. Go back "
-    "to before the question, and ask another way: pass chat.fork({asked}).say(...) to run().",
-    "schema_enforcement_failed": "the model's output did not match your schema, so it was "
-    "discarded. Pass chat.say('Try again') to run(), or simplify the schema.",
-    "answered": "the model finished without any text. Pass chat.say(...) to run() to ask for some.",
-}
-
 
 @dataclass(frozen=True, repr=False)
 class Transcript:
@@ -178,11 +163,9 @@ class Transcript:
             parts = [entry.turn for entry in self.entries[turns[-1].start : turns[-1].stop]]
             if texts := [part.text for part in parts if part.text and not part.commentary]:
                 return "\n".join(texts)
-        reason = self.log[-1].reason if self.log and status == "cut_off" else ""
-        advice = _NO_ANSWER.get(reason) or _NO_ANSWER[status]
-        asked = max((turn.start for turn in turns if turn.role == "user"), default=0)
-        advice = advice.format(reason=reason and f" ({reason})", asked=asked)
-        raise ToolkitError(f"There is no answer (status {status!r}): {advice}")
+        from toolkit.formats.faults import no_answer
+
+        raise no_answer(status, self.log[-1].reason if self.log else "", turns)
 
     def say(self, text: str) -> Self:
         """Add a user turn. Calls that are still open are first answered as not run."""

@@ -7,7 +7,7 @@ from random import Random
 
 from toolkit import Registry, model_name, sim
 from toolkit.course import Exercise, Wrong, expect
-from toolkit.guards.timeouts import TimedOut
+from toolkit.errors import TimedOut
 from toolkit.rules import request_defaults
 
 from .shared import OPENAI, StationError, attempt, expect_of, made_up, results_sent, scripted_client

@@ -6,7 +6,7 @@ from random import Random
 
 from toolkit import Registry, model_name, sim, watch
 from toolkit.course import Exercise, Wrong, expect
-from toolkit.guards.timeouts import TimedOut
+from toolkit.errors import TimedOut
 
 from .shared import StationError, attempt, carries, expect_of, made_up, strings_in
 

@@ -1,6 +1,7 @@
 """Calls run as you would call them, and a timeout stops them."""
 
 import asyncio
+import contextlib
 import itertools
 import re
 import socket
@@ -10,13 +11,16 @@ import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
+import psutil
 import pytest
 from helpers import every_api, play, result_of
 from matplotlib import pyplot
 
 from toolkit import Registry, sim
-from toolkit.guards.timeouts import TimedOut, TimeLimit
+from toolkit.errors import TimedOut
+from toolkit.guards.timeouts import TimeLimit
 
 
 @every_api
@@ -252,3 +256,67 @@ def test_the_person_is_told_to_make_an_async_client_in_the_tool(api, capsys):
     chat = asyncio.run(cell())
     assert "Do not retry" in chat.results[0].content
     assert "Make that inside the tool" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("how", ["returns", "raises", "retries"])
+def test_a_tool_that_catches_the_timeout_has_still_timed_out(how):
+    attempts = []
+
+    def pay():
+        for _ in range(5 if how == "retries" else 1):
+            try:
+                attempts.append(how)
+                time.sleep(60)
+            except:  # noqa: E722
+                if how == "raises":
+                    raise OSError("Try again.") from None
+        return "It failed."
+
+    result = result_of("anthropic", Registry([pay], timeout=0.1), "pay")
+    assert (result.trace.timed_out, attempts) == (True, [how])
+
+
+def test_a_stopped_call_still_tidies_up():
+    events, lock = [], threading.Lock()
+
+    @contextlib.contextmanager
+    def transaction():
+        try:
+            yield
+        finally:
+            events.append("rolled back")
+
+    def pay():
+        with lock, transaction():
+            time.sleep(60)
+
+    assert result_of("anthropic", Registry([pay], timeout=0.1), "pay").trace.timed_out
+    assert (events, lock.locked()) == (["rolled back"], False)
+
+
+@pytest.mark.parametrize("kind", ["pool", "thread"])
+def test_work_that_was_handed_to_a_thread_is_not_called_stopped(kind):
+    release = threading.Event()
+
+    def pay(way: str):
+        if way == "pool":
+            ThreadPoolExecutor().submit(release.wait).result()
+        else:
+            (thread := threading.Thread(target=release.wait)).start()
+            thread.join()
+
+    call = sim.call("pay", way=kind)
+    first, second = play("anthropic", Registry([pay], timeout=0.3), call, call, "Done.").results
+    release.set()
+    assert "may still be running" in first.content
+    assert "not started again" in second.content
+
+
+def test_a_shells_children_are_stopped_with_it():
+    def build():
+        subprocess.run("sleep 600 & echo $! > pid; wait", shell=True)
+
+    assert result_of("anthropic", Registry([build], timeout=1), "build").trace.timed_out
+    with contextlib.suppress(psutil.NoSuchProcess):
+        child = psutil.Process(int(Path("pid").read_text()))
+        assert all(p.status() == "zombie" for p in psutil.wait_procs([child], timeout=2)[1])

@@ -12,8 +12,9 @@ from textwrap import shorten
 from typing import Any
 
 from toolkit import settings
+from toolkit.errors import TimedOut
 from toolkit.guards import background
-from toolkit.guards.timeouts import TimedOut, TimeLimit
+from toolkit.guards.timeouts import TimeLimit
 from toolkit.recording.http import Handler, RoundTrip
 
 PACKAGE = "_course_exercises"  # what the files in `exercises/` are imported under

@@ -1,4 +1,4 @@
-"""Telling the model what went wrong with a call, in words that it can act on."""
+"""Saying what went wrong with a call or a run, in words that a model or a person can act on."""
 
 import json
 from collections.abc import Iterable, Iterator
@@ -7,14 +7,38 @@ from pathlib import Path
 from traceback import TracebackException
 from typing import Any
 
-from toolkit.errors import ToolError
+from toolkit.errors import ToolError, ToolkitError
 from toolkit.formats.jsontext import Json, as_dict, as_list, dicts, dumps
+from toolkit.formats.values import Status, Turn
 
+_RESUME = "Go on with run(model, tools, chat)."
+_NO_ANSWER = {
+    "awaiting_model": f"the model has not replied yet. {_RESUME}",
+    "wants_tools": f"the model is waiting for tool results. {_RESUME}",
+    "needs_approval": "a call needs approval. Pass chat.approve() or chat.deny() to run().",
+    "round_limit": f"the run used up max_rounds. {_RESUME}",
+    "cut_off": "the reply did not finish{reason}. Raise the token limit if it was that, then "
+    "pass chat.say('Try again') to run().",
+    "refused": "the model refused, and is likely to again while that stays in the history. Go back "
+    "to before the question, and ask another way: pass chat.fork({asked}).say(...) to run().",
+    "schema_enforcement_failed": "the model's output did not match your schema, so it was "
+    "discarded. Pass chat.say('Try again') to run(), or simplify the schema.",
+    "answered": "the model finished without any text. Pass chat.say(...) to run() to ask for some.",
+}
 _MOST_FAULTS = 8
 _PACKAGE = str(Path(__file__).parent.parent)
 # What Python says when an object is used away from the thread or event loop that made it.
 _WRONG_PLACE = ("different loop", "different event loop", "loop is closed", "that same thread")
 _EXACT_DIGITS = 15  # what a float always holds
+
+
+def no_answer(status: Status, reason: str, turns: list[Turn]) -> ToolkitError:
+    """`reason` is the service's own word for how its last reply ended."""
+    reason = reason if status == "cut_off" else ""
+    asked = max((turn.start for turn in turns if turn.role == "user"), default=0)
+    advice = _NO_ANSWER.get(reason) or _NO_ANSWER[status]
+    advice = advice.format(reason=reason and f" ({reason})", asked=asked)
+    return ToolkitError(f"There is no answer (status {status!r}): {advice}")
 
 
 def describe_failure(error: BaseException, tool: str, in_background: bool) -> tuple[str, str, str]:

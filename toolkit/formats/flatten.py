@@ -1,11 +1,14 @@
 """Reading what a JSON Schema allows, through its references and combiners."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from toolkit.formats.jsontext import Json, as_dict, as_list, as_text
 from toolkit.formats.schemas import resolve
 
+# Nested types are written out in place, unless that takes more copies of each than this.
+_MOST_COPIES = 8
 DEFINITIONS = ("$defs", "definitions")
 # Keywords that say nothing about which values are valid.
 ANNOTATIONS = {
@@ -95,3 +98,28 @@ def with_integers(value: Any, schemas: list[Any], root: Json) -> Any:
         ]
         converted[name] = with_integers(item, inner, root)
     return converted
+
+
+def inline_references(schema: Json) -> Json:
+    """Write each nested type where it is used. A recursive one stays a reference."""
+    copies = iter(range(_MOST_COPIES * (len(schema["$defs"]) + 1)))
+    recursive = set()
+
+    def expand(node: Any, inside: tuple[str, ...]) -> Any:
+        if isinstance(node, list):
+            return [expand(item, inside) for item in node]
+        if not isinstance(node, dict):
+            return node
+        reference = node.get("$ref")
+        if reference in inside:
+            recursive.add(reference)
+        elif target := resolve(reference, schema):
+            next(copies)
+            beside = {key: value for key, value in node.items() if key != "$ref"}
+            return expand(target | beside, (*inside, str(reference)))
+        return {key: expand(value, inside) for key, value in node.items()}
+
+    with suppress(StopIteration):
+        expanded: Json = expand({k: v for k, v in schema.items() if k != "$defs"}, ())
+        return expanded | {"$defs": schema["$defs"]} if recursive else expanded
+    return schema

@@ -174,3 +174,8 @@ def _too_large(size: str) -> ToolError:
         f"The tool ran, but its picture is too large to send: it is {size}. "
         "Ask for a smaller one, or tell the user that the tool should scale it down."
     )
+
+
+def cut(text: str, limit: int) -> str:
+    notice = f"\n[Result cut: it had {len(text):,} characters. Ask for less to see the rest.]"
+    return text[: max(limit - len(notice), limit // 2)] + notice

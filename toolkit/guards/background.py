@@ -14,7 +14,9 @@ from contextlib import suppress
 from contextvars import ContextVar, copy_context
 from typing import Any
 
-from toolkit.guards.timeouts import IN_BROWSER, TimedOut, TimeLimit, raise_in_thread
+from toolkit.errors import TimedOut
+from toolkit.guards.stopping import IN_BROWSER, raise_in_thread
+from toolkit.guards.timeouts import TimeLimit
 
 _parent: ContextVar["Task | None"] = ContextVar("parent", default=None)
 # Process-wide, so that an async client which one tool made still works in the next.
@@ -34,9 +36,8 @@ class Task:
         self._coroutine: asyncio.Task[None] | None = None
         self.stopped = False
 
-    @property
-    def running(self) -> bool:
-        return not self.outcome.done() or any(child.running for child in self._children)
+    def is_running(self) -> bool:
+        return not self.outcome.done() or any(child.is_running() for child in self._children)
 
     def start(self, work: Callable[[], Any], seconds: float | None = None) -> "Task":
         if IN_BROWSER:
@@ -65,7 +66,7 @@ class Task:
         if self.stopped:
             for child in self._children:
                 child.wait(deadline)
-            return not self.running
+            return not self.is_running()
         return self.outcome.done()
 
     def result(self) -> Any:

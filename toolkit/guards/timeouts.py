@@ -11,18 +11,13 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from time import perf_counter
 from types import FrameType
-from typing import Any, TypeVar
+from typing import TypeVar
+
+from toolkit.errors import TimedOut
 
 T = TypeVar("T")
 # How long stopped code has for its `finally` blocks, before it is stopped again.
 GRACE_SECONDS = 0.5
-IN_BROWSER = sys.platform == "emscripten"
-if IN_BROWSER:
-    from toolkit.guards import browser
-
-
-class TimedOut(BaseException):
-    """Not an `Exception`, so that the usual handlers let it through."""
 
 
 class TimeLimit:
@@ -33,30 +28,36 @@ class TimeLimit:
 
     def __init__(self, seconds: float | None) -> None:
         self.seconds = seconds
+        self.running = False
         self.expired = False
-        self._running = False
+        self.leftovers: list[Callable[[], bool]] = []  # each says whether it is still running
 
     def run(self, work: Callable[[], T]) -> T:
         if self.seconds is None:
             return work()
-        self._caller = sys._getframe()
-        self._deadline = perf_counter() + self.seconds
-        tracer = sys.gettrace()
-        with self._timer(self.seconds):
+        self.caller = sys._getframe()
+        tracer, profiler = sys.gettrace(), sys.getprofile()
+        with self._timer(min(self.seconds, threading.TIMEOUT_MAX)):
             try:
-                self._running = True
-                return work()
+                self.running = True
+                value = work()
             finally:
-                self._running = False
-                if sys.gettrace() is not tracer:
+                self.running = False
+                if self.expired:
                     sys.settrace(tracer)
+                    sys.setprofile(profiler)
+        if self.expired:  # the work caught it, and was cut short all the same
+            raise TimedOut
+        return value
 
     def _timer(self, seconds: float) -> AbstractContextManager[None]:
-        if IN_BROWSER:
-            return browser.polling(self._poll)
-        if hasattr(signal, "setitimer") and threading.current_thread() is threading.main_thread():
+        on_main_thread = threading.current_thread() is threading.main_thread()
+        if on_main_thread and hasattr(signal, "setitimer") and sys.platform != "emscripten":
             return self._alarm(seconds)
-        return self._watchdog(seconds)
+        from toolkit.guards import stopping
+
+        timer = stopping.polling if stopping.IN_BROWSER else stopping.watchdog
+        return timer(self, seconds, GRACE_SECONDS)
 
     @contextmanager
     def _alarm(self, seconds: float) -> Iterator[None]:
@@ -66,7 +67,7 @@ class TimeLimit:
             return
         outer_handler = signal.signal(signal.SIGALRM, self._on_alarm)
         began = perf_counter()
-        signal.setitimer(signal.ITIMER_REAL, min(seconds, threading.TIMEOUT_MAX), GRACE_SECONDS)
+        signal.setitimer(signal.ITIMER_REAL, seconds, GRACE_SECONDS)
         try:
             yield
         finally:
@@ -77,53 +78,7 @@ class TimeLimit:
                 signal.setitimer(signal.ITIMER_REAL, left, outer_interval)
 
     def _on_alarm(self, signum: int, frame: FrameType | None) -> None:
-        if not self._running:
-            return
-        if self.expired:
-            # It caught the first one. The next line that it runs, in its handler, raises again.
-            sys.settrace(self._check_clock)
-            while frame and frame is not self._caller:
-                frame.f_trace = self._check_clock
-                frame = frame.f_back
-        self.expired = True
-        raise TimedOut
+        if self.running:
+            from toolkit.guards import stopping
 
-    def _check_clock(self, frame: FrameType, event: str, argument: Any) -> Any:
-        if event == "line" and self._running and perf_counter() >= self._deadline:
-            self.expired = True
-            raise TimedOut
-        return self._check_clock
-
-    def _poll(self) -> None:
-        late = perf_counter() - self._deadline
-        if self._running and late >= (GRACE_SECONDS if self.expired else 0):
-            self.expired = True
-            raise TimedOut
-
-    @contextmanager
-    def _watchdog(self, seconds: float) -> Iterator[None]:
-        target = threading.get_ident()
-        finished, lock = threading.Event(), threading.Lock()
-
-        def watch() -> None:
-            wait = min(seconds, threading.TIMEOUT_MAX)
-            while not finished.wait(wait):
-                with lock:
-                    if self._running:
-                        self.expired = True
-                        raise_in_thread(target)
-                wait = GRACE_SECONDS
-
-        threading.Thread(target=watch, name="time limit", daemon=True).start()
-        try:
-            yield
-        finally:
-            with lock:  # so that nothing is raised here once the work is over
-                finished.set()
-
-
-def raise_in_thread(thread: int) -> None:
-    """Have `TimedOut` raised in another thread, as soon as it next runs Python code."""
-    import ctypes
-
-    ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(thread), ctypes.py_object(TimedOut))
+            stopping.interrupt(self, frame)
