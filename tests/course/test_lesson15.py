@@ -62,7 +62,7 @@ def test_a_library_may_draw_it(draw):
     ("old", "new", "naming"),
     [
         ("bar_chart(values)", "str(bar_chart(values))", "0 pictures"),
-        ("bar_chart(values)", "bar_chart(values), bar_chart(values)", "2 pictures"),
+        ("bar_chart(values)", "bar_chart(values), bar_chart([1, 2])", "2 pictures"),
         ("bar_chart(values)", "bar_chart([1, 2, 3])", "The picture is the same"),
         (TEXT, '"A chart."', "The text should give"),
         (TEXT, "str(labels)", "The text should give"),
