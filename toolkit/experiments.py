@@ -1,14 +1,11 @@
 """Ask questions under several variants, and measure what the model did. See docs/experiments.md."""
 
-import sys
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
-from contextvars import copy_context
 from dataclasses import dataclass
-from itertools import product
-from queue import Empty, SimpleQueue
+from functools import partial
+from itertools import islice, product
 from statistics import NormalDist
 from time import perf_counter
 from types import EllipsisType
@@ -18,6 +15,7 @@ from toolkit import settings
 from toolkit.errors import ToolError, ToolkitError, next_steps
 from toolkit.formats.jsontext import Json, as_dict
 from toolkit.formats.values import Call
+from toolkit.guards import background
 from toolkit.guards.keys import sendable
 from toolkit.loop import steps
 from toolkit.model import Model
@@ -79,7 +77,7 @@ class _Trial:
     variant: str
     question: Question
     repeat: int
-    model: Model
+    live: bool
     tools: Registry
     steps: Iterator[Transcript]
     chat: Transcript | None = None
@@ -114,16 +112,14 @@ class _Trial:
         return self.status not in ("not_run", "stopped", "failed")
 
     @property
-    def wants_tools(self) -> bool:
-        return self.chat is not None and self.chat.status == "wants_tools"
+    def calls(self) -> list[Call]:
+        """What its next step runs. Empty if that is a request."""
+        return self.chat.open_calls if self.chat else []
 
     @property
     def can_overlap(self) -> bool:
-        """Whether its next step is a request, or calls to concurrent tools only."""
-        if self.chat is None or not self.wants_tools:
-            return True
         concurrent = [tool.definition.name for tool in self.tools if tool.concurrent]
-        return all(call.name in concurrent for call in self.chat.open_calls)
+        return all(call.name in concurrent for call in self.calls)
 
 
 def experiment(
@@ -150,20 +146,27 @@ def experiment(
     for name, count in (counts | {"max_requests": max_requests, "workers": workers}).items():
         if not isinstance(count, int) or count < 1:
             raise ToolkitError(f"{name} must be a whole number from 1 up, not {count!r}.")
-    trials = _trials(model, variants, questions, repeats, max_rounds)
-    live = sum(trial.model.source == "live" for trial in trials)
-    if "TOOLKIT_INTERCEPTED" in settings.read():  # by `replay` or `simulate`
-        live = 0
+    named = _variants(variants, model)
+    asked = _questions(questions, named)
+    intercepted = "TOOLKIT_INTERCEPTED" in settings.read()  # by `replay` or `simulate`
+    trials = []
+    # A variant's questions run together, which lets a server reuse its cached prompt.
+    for repeat, name, question in product(range(1, repeats + 1), named, asked):
+        tools, own_model, system = named[name]
+        run = steps(own_model or model, tools, question.text, system=system, max_rounds=max_rounds)
+        is_live = (own_model or model).source == "live" and not intercepted
+        trials.append(_Trial(name, question, repeat, is_live, tools, run))
+    live = sum(trial.live for trial in trials)
+    if live > max_requests:
+        raise ToolkitError(
+            f"Nothing was sent: {live} live runs need {live} requests or more, and the cap is "
+            f"{max_requests}. To pay for them, pass max_requests={live * max_rounds}."
+        )
     if live:
-        if live > max_requests:
-            raise ToolkitError(
-                f"Nothing was sent: {live} live runs need {live} requests or more, and the cap is "
-                f"{max_requests}. To pay for them, pass max_requests={live * max_rounds}."
-            )
         print(f"{live} live runs. At most {max_requests} requests will be sent, retries included.")
     budget, recording = _Budget(max_requests), tape.current()
     # Identical requests get their recorded replies in order, and a browser has no threads.
-    if recording or sys.platform == "emscripten":
+    if recording or background.IN_BROWSER:
         workers = 1
     shown = live > 0 if progress is None else progress
     threadless_bar = type("Bar", (tqdm,), {"monitor_interval": 0})
@@ -179,49 +182,34 @@ def experiment(
     return frame
 
 
-def _trials(
-    model: Model,
-    variants: Mapping[str, Registry | Variant],
-    questions: Iterable[str | Question],
-    repeats: int,
-    max_rounds: int,
-) -> list[_Trial]:
+def _variants(variants: Mapping[str, Registry | Variant], model: Model) -> dict[str, Variant]:
     if not isinstance(variants, Mapping) or not variants:
         raise ToolkitError('Give the variants by name: {"short": Registry([...]), "long": ...}.')
     named = {str(n): v if isinstance(v, Variant) else Variant(v) for n, v in variants.items()}
     for name, variant in named.items():
         if not isinstance(variant.tools, Registry) or not isinstance(variant.model or model, Model):
             raise ToolkitError(f"Variant {name!r} needs a Registry, and the experiment a Model.")
-    if isinstance(questions, str | Question | Mapping) or not isinstance(questions, Iterable):
+    return named
+
+
+def _questions(given: Iterable[str | Question], variants: dict[str, Variant]) -> list[Question]:
+    if isinstance(given, str | Question | Mapping) or not isinstance(given, Iterable):
         raise ToolkitError("Give the questions as a list, even if there is only one.")
-    asked = [_question(question, named) for question in questions]
-    if not asked:
+    questions = [one if isinstance(one, Question) else Question(one) for one in given]
+    if not questions:
         raise ToolkitError("The list of questions is empty. Give at least one.")
-    # A variant's questions run together, which lets a server reuse its cached prompt.
-    trials = []
-    for repeat, (name, variant), question in product(range(1, repeats + 1), named.items(), asked):
-        tools, its_model = variant.tools, variant.model or model
-        run = steps(its_model, tools, question.text, system=variant.system, max_rounds=max_rounds)
-        trials.append(_Trial(name, question, repeat, its_model, tools, run))
-    return trials
-
-
-def _question(given: str | Question, variants: Mapping[str, Variant]) -> Question:
-    question = given if isinstance(given, Question) else Question(given)
-    text, tool, arguments = question
-    if not isinstance(text, str) or not text.strip():
-        raise ToolkitError(f"A question is text or a Question(text, tool), not {given!r:.80}.")
-    offered = [tool.definition.name for variant in variants.values() for tool in variant.tools]
-    if tool not in (None, ..., *offered):
-        raise ToolkitError(
-            f"{text!r} expects the tool {tool!r}, which no variant offers. "
-            f"Use one of these names: {', '.join(dict.fromkeys(offered))}."
-        )
-    if arguments is not None and not (
-        isinstance(tool, str) and (isinstance(arguments, Mapping) or callable(arguments))
-    ):
-        raise ToolkitError(f"{text!r} needs a tool's name, then a dict of arguments or a function.")
-    return question
+    offered = sorted({tool.definition.name for v in variants.values() for tool in v.tools})
+    for text, tool, arguments in questions:
+        if not isinstance(text, str) or not text.strip():
+            raise ToolkitError(f"A question is text or a Question(text, tool), not {text!r:.80}.")
+        if tool not in (None, ..., *offered):
+            raise ToolkitError(
+                f"{text!r} expects {tool!r}, which no variant offers. Use {offered}."
+            )
+        can_judge = isinstance(arguments, Mapping) or callable(arguments)
+        if arguments is not None and not (isinstance(tool, str) and can_judge):
+            raise ToolkitError(f"{text!r} needs a tool's name, then a dict or a function.")
+    return questions
 
 
 class _Budget:
@@ -265,49 +253,34 @@ class _Meter(Handler):
             self._budget.spend()
 
 
-def _run(trials: list[_Trial], budget: _Budget, workers: int, on_end: Callable[[], Any]) -> None:
-    """Take the trials to their ends. Only steps that may overlap leave the caller's thread."""
-    waiting = deque(trials)
-    ready: list[_Trial] = []
-    away: dict[_Trial, bool] = {}  # the trials on other threads, and whether each is in a tool
-    back: SimpleQueue[_Trial] = SimpleQueue()
-
-    def advance(trial: _Trial) -> None:
-        try:
-            trial.advance(budget)
-        finally:
-            back.put(trial)
-
+def _run(trials: list[_Trial], budget: _Budget, workers: int, on_end: Callable[[int], Any]) -> None:
+    """Take `workers` trials a step at a time: together if they can overlap, then the others."""
+    waiting = iter(trials)
+    active: list[_Trial] = []
+    tasks: list[background.Task] = []
     try:
         while not budget.interrupted:
-            if budget.is_closed():
-                waiting.clear()
-                ready = [trial for trial in ready if trial.wants_tools]
-            while waiting and len(ready) + len(away) < workers:
-                ready.append(waiting.popleft())
-            if not ready and not away:
+            if budget.is_closed():  # calls that are already paid for still run
+                active = [trial for trial in active if trial.calls]
+            else:
+                active += islice(waiting, workers - len(active))
+            if not active:
                 return
-            for trial in [trial for trial in ready if workers > 1 and trial.can_overlap]:
-                ready.remove(trial)
-                away[trial] = trial.wants_tools
-                # A daemon, as a pool's thread would keep the kernel alive through a hung request.
-                context = copy_context()
-                threading.Thread(target=context.run, args=[advance, trial], daemon=True).start()
-            if ready and not any(away.values()):
-                away[ready[0]] = False
-                advance(ready.pop(0))
-            with suppress(Empty):
-                trial = back.get(timeout=0.2)  # in slices, because Windows cannot interrupt a wait
-                del away[trial]
-                if trial.status == "stopped":
-                    ready.append(trial)
-                else:
-                    on_end()
+            together = [trial for trial in active if workers > 1 and trial.can_overlap]
+            tasks = [background.Task().start(partial(trial.advance, budget)) for trial in together]
+            for task in tasks:
+                task.wait()
+            for trial in active:
+                if trial not in together and not budget.interrupted:
+                    trial.advance(budget)
+            on_end(sum(trial.status != "stopped" for trial in active))
+            active = [trial for trial in active if trial.status == "stopped"]
     except KeyboardInterrupt:
         budget.interrupt()
-    with suppress(KeyboardInterrupt, Empty):
-        for _ in away:
-            back.get(timeout=_GRACE_SECONDS)
+        deadline = perf_counter() + _GRACE_SECONDS
+        with suppress(KeyboardInterrupt):
+            for task in tasks:
+                task.wait(deadline)
 
 
 def _row(trial: _Trial) -> Json:

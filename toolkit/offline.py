@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from toolkit import settings
-from toolkit.recording.agents import Simulator, is_loopback
+from toolkit.recording import Simulator
 from toolkit.recording.http import PLACEHOLDER_KEY, RoundTrip
 from toolkit.sim.service import Answer
 
@@ -36,7 +36,7 @@ class _Offline(Simulator):
 
     def answer(self, trip: RoundTrip) -> Answer | None:
         # A server on this machine may be a gateway to a provider, so a test has to ask for it.
-        allowed = is_loopback(trip) and os.environ.get("TOOLKIT_ALLOW_LOOPBACK") == "1"
+        allowed = trip.loopback and os.environ.get("TOOLKIT_ALLOW_LOOPBACK") == "1"
         return self.simulated(trip) if trip.live and not allowed else None
 
 

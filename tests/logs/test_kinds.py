@@ -117,8 +117,8 @@ def aliases(count, width):
     ("text", "says"),
     [
         (aliases(30, 9), "aliases"),
-        (aliases(300, 1), "200 levels"),
-        ("interactions: &a [*a]", "200 levels"),
+        (aliases(300, 1), "aliases"),
+        ("interactions: &a [*a]", "aliases"),
         ("interactions: " + "[" * 100_000, "200 levels|nesting depth"),
         ("interactions: !!python/object/apply:os.mkdir [made]", "not plain YAML"),
         ("interactions: [2027-13-45]", "not plain YAML"),

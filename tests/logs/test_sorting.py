@@ -39,10 +39,10 @@ class Agent:
         request = json.loads(json.dumps({"model": "m", **fields, self.wire.HISTORY: sent}))
         self.requests.append(request)
         if turn is None:
-            self.log.append(HttpExchange(request, 503, OVERLOADED, api=self.api))
+            self.log.append(HttpExchange(self.wire.PATH, request, 503, OVERLOADED))
             return
         reply = body(self.api, turn, reply_id)
-        self.log.append(HttpExchange(request, 200, json.dumps(reply), api=self.api))
+        self.log.append(HttpExchange(self.wire.PATH, request, 200, json.dumps(reply)))
         self.history += self.wire.read_reply(reply).messages
 
     def answer(self, *ids, content="4"):
@@ -156,7 +156,7 @@ def test_thinking_that_the_agent_drops_stays_in_the_history():
     agent.send(calls("c1"))
     reply = body("anthropic", calls("c1"))
     reply["content"].insert(0, {"type": "thinking", "thinking": "Hm.", "signature": "s"})
-    agent.log[0] = HttpExchange(agent.requests[0], 200, reply, api="anthropic")
+    agent.log[0] = HttpExchange("/v1/messages", agent.requests[0], 200, reply)
     agent.answer("c1")
     agent.send(text("Done."))
     (chat,) = conversations(Transcript, agent.log)
@@ -210,7 +210,7 @@ def test_a_history_cut_down_to_a_result_is_the_same_conversation(api):
 )
 def test_a_failed_request_is_kept(outcome, status, reason):
     request = {"model": "m", "messages": [{"role": "user", "content": "Hi"}]}
-    (chat,) = conversations(Transcript, [HttpExchange(request, **outcome)])
+    (chat,) = conversations(Transcript, [HttpExchange("/chat/completions", request, **outcome)])
     (exchange,) = chat.exchanges
     assert (exchange.failed, exchange.status, exchange.request) == (True, status, request)
     assert reason in exchange.reason
@@ -223,7 +223,7 @@ def test_a_key_spelled_out_over_a_stream_is_removed(monkeypatch):
     chunks = [{"choices": [{"delta": {"content": piece}}]} for piece in (key[:9], key[9:])]
     stream = "".join(f"data: {json.dumps(chunk)}\n\n" for chunk in chunks) + 'data: {"cho'
     request = {"user": key, "messages": [{"role": "user", "content": key}]}
-    (chat,) = conversations(Transcript, [HttpExchange(request, 200, stream)])
+    (chat,) = conversations(Transcript, [HttpExchange("/chat/completions", request, 200, stream)])
     assert chat.status == "cut_off"
     assert chat.turns[-1].text == "[key removed]"
     assert key not in pack(chat)

@@ -1,10 +1,8 @@
 import signal
 import sqlite3
-import sys
 import threading
 import time
 from pathlib import Path
-from types import SimpleNamespace
 
 import openai
 import pandas
@@ -289,12 +287,11 @@ def test_a_timeout_stops_a_plain_tool():
     assert not woke
 
 
-@pytest.mark.parametrize(("workers", "platform"), [(1, sys.platform), (4, "emscripten")])
-def test_no_thread_is_started_with_one_worker_or_in_a_browser(monkeypatch, workers, platform):
+@pytest.mark.parametrize(("workers", "in_browser"), [(1, False), (4, True)])
+def test_no_thread_is_started_with_one_worker_or_in_a_browser(monkeypatch, workers, in_browser):
     model, tools = Model("openai-chat", script=[RIGHT]), stock_tools()
-    run(model, tools, QUESTION, max_rounds=1)  # so that everything is imported for this platform
     monkeypatch.setattr(threading.Thread, "start", None)
-    monkeypatch.setattr("toolkit.experiments.sys", SimpleNamespace(platform=platform))
+    monkeypatch.setattr("toolkit.guards.background.IN_BROWSER", in_browser)
     frame = experiment(model, {"v": tools}, [ASKED], repeats=2, workers=workers, progress=True)
     assert [chat.results[0].content for chat in frame.transcript] == ["4", "4"]
 

@@ -20,7 +20,7 @@ from live_server import CANARY, QUESTION, stock_tools
 
 from toolkit import Model, Registry, ToolkitError, Transcript, connect, model_name, run, sim
 from toolkit.course import folder as kit
-from toolkit.logs import recordings
+from toolkit.logs import HttpExchange, saved
 from toolkit.recording import record, replay, tape
 
 TAPE = Path("tape.json")
@@ -57,8 +57,8 @@ def test_a_recording_of_the_simulator_still_says_simulated(api):
 def test_the_file_says_where_it_came_from_and_holds_no_header(server):
     with record(TAPE, command="make tape"):
         ask()
-    saved = json.loads(text := TAPE.read_text(encoding="utf-8"))
-    assert [saved[name] for name in ("version", "model", "server", "date", "command")] == [
+    kept = json.loads(text := TAPE.read_text(encoding="utf-8"))
+    assert [kept[name] for name in ("version", "model", "server", "date", "command")] == [
         2,
         model_name("openai"),
         f"127.0.0.1:{server.server_port}",
@@ -307,7 +307,7 @@ def test_a_run_that_swallows_its_errors_does_not_replace_a_whole_one(server):
     assert TAPE.read_bytes() == old
     with record(TAPE):
         ask(question="Hello")
-    assert len(recordings.load(TAPE).takes) == 1
+    assert len(saved.load_recording(TAPE).takes) == 1
 
 
 def test_a_killed_process_loses_no_reply(server):
@@ -333,7 +333,7 @@ with record("tape.json"):
 def test_each_reply_is_on_disk_before_its_tool_runs(server, api, stream):
     def count_stock(shelf: str) -> int:
         """Count the stock on a shelf."""
-        return len(recordings.load(PARTIAL).takes)
+        return len(saved.load_recording(PARTIAL).takes)
 
     with record(TAPE):
         chat = run(Model(api, stream=stream), Registry([count_stock]), QUESTION)
@@ -376,16 +376,15 @@ def test_a_recording_grows_in_step_with_its_runs(changing_prompt):
                 history += [{"role": "user", "content": f"{name} {n}"}, {"role": "assistant"}]
                 system = {"role": "system", "content": f"Turn {n * changing_prompt}"}
                 takes.append(take({"model": "m", "messages": [system, *history]}))
-        recordings.save(recordings.Recording(takes=takes), TAPE)
-        assert recordings.load(TAPE).takes == takes
+        saved.save_recording(saved.Recording(takes=takes), TAPE)
+        assert saved.load_recording(TAPE).takes == takes
         return TAPE.stat().st_size
 
     assert size(100) < 11 * size(10)
 
 
 def take(request):
-    fields = {"status": 200, "content_type": "text/plain", "reply": "", "simulated": False}
-    return recordings.Take(endpoint="POST /responses", request=request, **fields)
+    return HttpExchange("POST /responses", request, 200, "", source="recorded")
 
 
 def test_any_requests_come_back_from_the_file_exactly():
@@ -401,17 +400,17 @@ def test_any_requests_come_back_from_the_file_exactly():
         return {name: value() for name in names} if pick.random() < 0.9 else value()
 
     requests = [request() for _ in range(2000)]
-    recordings.save(recordings.Recording(takes=list(map(take, requests))), TAPE)
-    loaded = [take.request for take in recordings.load(TAPE).takes]
+    saved.save_recording(saved.Recording(takes=list(map(take, requests))), TAPE)
+    loaded = [take.request for take in saved.load_recording(TAPE).takes]
     assert json.dumps(loaded, sort_keys=True) == json.dumps(requests, sort_keys=True)
 
 
 def test_a_small_file_that_would_fill_the_memory_is_refused(monkeypatch):
-    monkeypatch.setattr(recordings, "MAX_MESSAGES", 1000)
-    first = dict(take({"input": [{}]}))
+    monkeypatch.setattr(saved, "MAX_MESSAGES", 1000)
+    first = {"endpoint": "", "request": {"input": [{}]}, "status": 200, "simulated": False}
     doubling = {"request": {"input": [[0, 2**40]] * 2}, "same": []}
     takes = [first] + [first | doubling | {"base": n} for n in range(40)]
-    TAPE.write_text(json.dumps({"format": recordings.FORMAT, "version": 2, "takes": takes}))
+    TAPE.write_text(json.dumps({"format": saved.RECORDING, "version": 2, "takes": takes}))
     with pytest.raises(ToolkitError, match="too large"), replay(TAPE):
         pass
 
@@ -429,7 +428,7 @@ def test_a_key_that_a_stream_spells_out_is_not_recorded(field):
     client = client_for("openai-chat", serving(events), key=CANARY)
     with record(TAPE):
         list(client.chat.completions.create(model="m", messages=HELLO, stream=True))
-    pieces = re.findall(rf'"{field}": "(.*?)"', recordings.load(TAPE).takes[0].reply)
+    pieces = re.findall(rf'"{field}": "(.*?)"', saved.load_recording(TAPE).takes[0].reply)
     assert ("".join(pieces[::2]), set(pieces[1::2])) == ("<[key removed]>", {"."})
 
 

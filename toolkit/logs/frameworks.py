@@ -1,17 +1,17 @@
 """LangChain's messages, and OpenTelemetry's GenAI messages and spans, without importing either."""
 
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
-from toolkit.formats import base, history, openai_chat, wire_for
+from toolkit.formats import anthropic, base, history, openai_chat, wire_for
 from toolkit.formats.base import Wire
 from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dicts, loads
 from toolkit.formats.requests import is_responses_item
 from toolkit.formats.values import Call, Ending, Entry, Result, Role, Turn
-from toolkit.logs.exchanges import HttpExchange, not_understood, reply_body
+from toolkit.logs.files import Log, not_understood
+from toolkit.logs.sorting import HttpExchange
 
 _LANGCHAIN_ROLES: dict[str, Role] = {
     "system": "system",
@@ -20,81 +20,53 @@ _LANGCHAIN_ROLES: dict[str, Role] = {
     "AIMessageChunk": "assistant",
     "tool": "tool",
 }
-_ENDINGS: dict[str, Ending] = {
-    "length": "cut_off",
-    "max_tokens": "cut_off",
-    "incomplete": "cut_off",
-    "content_filter": "refused",
-    "refusal": "refused",
-}
+_ENDINGS: dict[str, Ending] = dict.fromkeys(["length", "max_tokens", "incomplete"], "cut_off")
+_ENDINGS |= dict.fromkeys(["content_filter", "refusal"], "refused")
 # Other libraries' words for calls and results. Read as text, they would hide every call.
 _FOREIGN_MESSAGE = {"parts", "blocks", "items", "toolCalls", "toolInvocations", "function_calls"}
 _FOREIGN_PART = {"toolUse", "toolResult", "functionCall", "functionResponse", "toolCallId"}
-_SPAN_OPTIONS = ("model", "max_tokens", "temperature", "top_p")
 
 
 def is_message(value: Any) -> bool:
     """Whether it is one message, of a service or of a framework that is read here."""
-    kind = as_text(as_dict(value).get("type"))
-    is_item = is_responses_item(kind) and "message" not in value
+    is_item = is_responses_item(as_text(as_dict(value).get("type"))) and "message" not in value
     return bool("role" in as_dict(value) or is_item or _langchain_fields(value))
 
 
-def as_data(message: Any) -> Any:
-    """A LangChain object's fields, but for a tool's artifact, which can be anything."""
-    if not hasattr(message, "additional_kwargs") or not hasattr(message, "model_dump"):
-        return message
-    return message.model_dump(exclude={"artifact"})
+def is_framework(messages: list[Any]) -> bool:
+    """Whether these are a framework's messages. Those of an unknown one are refused."""
+    if any(_langchain_fields(message) or _is_otel(message) for message in messages):
+        return True
+    for message in dicts(messages):
+        in_parts = {name for part in dicts(message.get("content")) for name in part}
+        if fields := message.keys() & _FOREIGN_MESSAGE | in_parts & _FOREIGN_PART:
+            raise not_understood(f"A message has {min(fields)!r}, a field of an unknown library.")
+    if messages and not any(map(is_message, messages)):
+        raise not_understood(f"This has no role, so it is no message: {as_text(messages[0]):.80}.")
+    return False
 
 
 def read_history(messages: list[Any], api: str | None) -> tuple[Wire, list[Entry], Json, list[str]]:
     """A framework's messages in a wire format, with the request's other fields, and notes."""
-    fields = [_langchain_fields(message) for message in messages]
-    metadata = [as_dict(each.get("response_metadata")) for each in fields]
-    about = next(filter(None, reversed(metadata)), {})
-    wire = wire_for(api or _api_for(about.get("model_provider")))
-    model = about.get("model_name") or about.get("model")
-    turns = [_read(message, number) for number, message in enumerate(messages)]
-    entries, request = _written(turns, wire)
-    return wire, entries, request | ({"model": model} if model else {}), _notes(turns, wire)
+    metadata = (_langchain_fields(m).get("response_metadata") for m in reversed(messages))
+    about = as_dict(next(filter(None, metadata), None))
+    wire = wire_for(api) if api else _wire_for(about.get("model_provider"))
+    turns = list(map(_read, messages))
+    entries, fields = _written(turns, wire)
+    if model := about.get("model_name") or about.get("model"):
+        fields["model"] = model
+    return wire, entries, fields, _notes(turns, wire)
 
 
-def as_sent(exchange: HttpExchange) -> HttpExchange:
-    """An exchange whose request was logged as a framework's messages, in a wire format."""
-    messages = as_list(exchange.request.get("messages"))
-    if not needs_reading(messages):
-        return exchange
-    wire, entries, fields, _ = read_history(messages, exchange.api)
-    fields[wire.HISTORY] = [loads(entry.raw) for entry in entries]
-    return replace(exchange, request=exchange.request | fields)
-
-
-def needs_reading(messages: list[Any]) -> bool:
-    """Whether these are a framework's messages. Those of an unknown one are refused."""
-    if any(_langchain_fields(message) or _is_otel(message) for message in messages):
-        return True
-    for number, message in enumerate(messages):
-        fields = as_dict(message).keys() & _FOREIGN_MESSAGE
-        for part in dicts(as_dict(message).get("content")):
-            fields |= part.keys() & _FOREIGN_PART
-        if fields:
-            raise not_understood(
-                f"Message {number} has {min(fields)!r}, a field of a library that is not read here."
-            )
-    if messages and not any(map(is_message, messages)):
-        raise not_understood("No message has a role, so this is no history that can be read here.")
-    return False
-
-
-def _read(message: Any, number: int) -> Turn:
-    if fields := _langchain_fields(message):
-        turn = _read_langchain(fields)
-    elif _is_otel(message):
-        turn = _read_otel(message)
-    else:  # LangChain takes Chat Completions messages among its own
+def _read(message: Any) -> Turn:
+    if not is_framework([message]):  # LangChain takes Chat Completions messages among its own
         turn = openai_chat.read_message(message)
+    elif fields := _langchain_fields(message):
+        turn = _read_langchain(fields)
+    else:
+        turn = _read_otel(message)
     if turn.role == "unknown":
-        raise not_understood(f"Message {number} is of a kind that is not read here.")
+        raise not_understood(f"This kind of message is not read here: {as_text(message):.80}.")
     return turn
 
 
@@ -129,13 +101,11 @@ def _read_langchain(fields: Json) -> Turn:
 
 
 def _is_otel(message: Any) -> bool:
+    """Look-alikes have parts with no type, with a hyphen in it, or with their text in "text"."""
     parts = as_dict(message).get("parts")
     if not isinstance(parts, list) or "role" not in message:
         return False
-    kinds = [as_text(as_dict(part).get("type")) for part in parts]
-    # Look-alikes have parts with no type, with a hyphen in it, or with their text under "text".
-    is_typed = all(kind and "-" not in kind for kind in kinds)
-    return is_typed and not any("text" in part for part in parts)
+    return all(as_text(as_dict(p).get("type")).isidentifier() and "text" not in p for p in parts)
 
 
 def _read_otel(message: Json) -> Turn:
@@ -160,8 +130,8 @@ def _call(given: Json, arguments: str) -> Call:
     return Call(as_text(given.get("id")), as_text(given.get("name")), text)
 
 
-def _api_for(provider: Any) -> str:
-    return "anthropic" if provider == "anthropic" else "openai-chat"
+def _wire_for(provider: Any) -> Wire:
+    return anthropic if provider == "anthropic" else openai_chat
 
 
 def _written(turns: list[Turn], wire: Wire) -> tuple[list[Entry], Json]:
@@ -170,95 +140,93 @@ def _written(turns: list[Turn], wire: Wire) -> tuple[list[Entry], Json]:
     prompts = []
     for role, neighbours in groupby(turns, lambda turn: turn.role):
         group = list(neighbours)
-        results = [result for turn in group for result in turn.results]
-        entries += history.result_entries(wire, results, ())
+        entries += history.result_entries(wire, [r for turn in group for r in turn.results], ())
         for turn in group:
             if role == "system" and wire.SYSTEM:
                 prompts.append(turn.text)
             elif role != "tool" or turn.text:
-                spoken = replace(turn, role="user") if role == "tool" else turn
-                for message in wire.write_turn(spoken):
-                    stored = history.entry(wire, message)
-                    entries.append(history.annotated(stored, ending=turn.ending))
+                said = wire.write_turn(replace(turn, role="user") if role == "tool" else turn)
+                stored = (history.entry(wire, message) for message in said)
+                entries += [history.annotated(entry, ending=turn.ending) for entry in stored]
     return entries, {wire.SYSTEM: "\n\n".join(prompts)} if prompts else {}
 
 
 def _notes(turns: list[Turn], wire: Wire) -> list[str]:
-    lost = Counter(name for turn in turns for name in turn.opaque)
-    return [f"A framework's messages, rewritten as {wire.TITLE}. watch() shows what it sends."] + [
-        f"Parts of type {name!r} were left out: {count}." for name, count in lost.items()
-    ]
+    rewritten = f"A framework's messages, rewritten as {wire.TITLE}. watch() shows what it sends."
+    lost = dict.fromkeys(name for turn in turns for name in turn.opaque)
+    return [rewritten, *(f"Parts of type {name!r} were left out." for name in lost)]
 
 
 def find_spans(records: list[Any]) -> list[Json]:
     """The GenAI attributes of each span, oldest first, from the SDK's JSON or from OTLP's."""
     spans = dicts(records)
-    for record in dicts(records):
-        for resource in dicts(record.get("resourceSpans")):
-            spans += [
-                s for one in dicts(resource.get("scopeSpans")) for s in dicts(one.get("spans"))
-            ]
+    for level in ("resourceSpans", "scopeSpans", "spans"):
+        spans = [inner for outer in spans for inner in dicts(outer.get(level)) or [outer]]
     spans.sort(key=lambda span: as_text(span.get("start_time") or span.get("startTimeUnixNano")))
-    found = [_attributes(span.get("attributes")) for span in spans]
+    found = [_unwrapped(span.get("attributes")) for span in spans]
     return [span for span in found if any(name.startswith("gen_ai.") for name in span)]
 
 
-def _attributes(given: Any) -> Json:
-    return as_dict(given) or {as_text(a.get("key")): _value(a.get("value")) for a in dicts(given)}
+def _unwrapped(attributes: Any) -> Json:
+    """OTLP lists the attributes, and wraps each value in an object that names its type."""
+    plain = dict(as_dict(attributes))
+    for attribute in dicts(attributes):
+        for kind, value in as_dict(attribute.get("value")).items():
+            is_count = kind == "intValue" and as_text(value).isdecimal()
+            plain[as_text(attribute.get("key"))] = int(value) if is_count else value
+    return plain
 
 
-def _value(typed: Any) -> Any:
-    """OTLP wraps each value in an object that names its type."""
-    kind, value = next(iter(as_dict(typed).items()), ("", None))
-    if kind == "arrayValue":
-        return [_value(item) for item in as_list(as_dict(value).get("values"))]
-    if kind == "kvlistValue":
-        return _attributes(as_dict(value).get("values"))
-    return int(str(value)) if kind == "intValue" and as_text(value).isdecimal() else value
-
-
-def read_spans(spans: list[Json], name: str) -> tuple[list[HttpExchange], list[str]]:
-    """An exchange for each span of a request to a model, and notes."""
-    operations = ("chat", "generate_content", "text_completion", None)
-    requests = [span for span in spans if span.get("gen_ai.operation.name") in operations]
-    if not requests or not all(span.get("gen_ai.input.messages") for span in requests):
-        raise not_understood(
-            f"{name} has spans without gen_ai.input.messages. Turn on the capture of content."
-        )
-    exchanges, everything = [], []
-    for span in requests:
-        wire = wire_for(_api_for(span.get("gen_ai.provider.name") or span.get("gen_ai.system")))
-        prompt = _listed(span, "gen_ai.system_instructions")
-        given = [{"role": "system", "parts": prompt}] if prompt else []
-        given += _listed(span, "gen_ai.input.messages")
-        asked = [_read(message, number) for number, message in enumerate(given)]
-        answers = _listed(span, "gen_ai.output.messages")
-        answered = [_read(message, len(given)) for message in answers[:1]]
+def read_spans(spans: list[Json], log: Log) -> Iterator[HttpExchange]:
+    """An exchange for each span of a request to a model."""
+    for span in spans:
+        facts = {name.removeprefix("gen_ai."): value for name, value in span.items()}
+        if facts.get("operation.name") not in ("chat", "generate_content", "text_completion", None):
+            continue
+        if not (messages := _listed(facts, "input.messages")):
+            raise not_understood(f"{log.name} has spans without gen_ai.input.messages in them.")
+        if prompt := _listed(facts, "system_instructions"):
+            messages = [{"role": "system", "parts": prompt}, *messages]
+        wire = _wire_for(facts.get("provider.name") or facts.get("system"))
+        asked = list(map(_read, messages))
         entries, request = _written(asked, wire)
-        request |= dict(_options(span, wire))
         request[wire.HISTORY] = [loads(entry.raw) for entry in entries]
-        reply = _reply(span, answered[0], wire) if answered else None
-        error = as_text(span.get("error.type"))
-        exchanges.append(HttpExchange(request, None, reply, error, api=wire.API))
-        everything += asked + answered
-    return exchanges, _notes(list(dict.fromkeys(everything)), wire)
+        for option in ("model", "max_tokens", "temperature", "top_p"):
+            if f"request.{option}" in facts:
+                request[option] = facts[f"request.{option}"]
+        if tools := list(filter(None, map(base.read_tool, _listed(facts, "tool.definitions")))):
+            request["tools"] = list(map(wire.write_tool, tools))
+        exchange = HttpExchange(wire.PATH, request, error=as_text(facts.get("error.type")))
+        answers = list(map(_read, _listed(facts, "output.messages")[:1]))
+        for turn in answers:
+            counts = facts.get("usage.input_tokens"), facts.get("usage.output_tokens")
+            exchange.reply = reply_body(wire, wire.write_turn(turn)[0], turn.ending, counts)
+        log.notes += _notes(asked + answers, wire)
+        yield exchange
 
 
-def _listed(span: Json, attribute: str) -> list[Any]:
-    value = span.get(attribute)
-    return as_list(loads(value, f"A span's {attribute}") if isinstance(value, str) else value)
+def _listed(facts: Json, name: str) -> list[Any]:
+    value = facts.get(name) or []
+    value = loads(value, f"A span's gen_ai.{name}") if isinstance(value, str) else value
+    if not isinstance(value, list):
+        raise not_understood(f"A span's gen_ai.{name} is no list. Export it as JSON text.")
+    return value
 
 
-def _options(span: Json, wire: Wire) -> Iterator[tuple[str, Any]]:
-    for option in _SPAN_OPTIONS:
-        if f"gen_ai.request.{option}" in span:
-            yield option, span[f"gen_ai.request.{option}"]
-    if tools := list(filter(None, map(base.read_tool, _listed(span, "gen_ai.tool.definitions")))):
-        yield "tools", [wire.write_tool(tool) for tool in tools]
-
-
-def _reply(span: Json, turn: Turn, wire: Wire) -> Json:
-    names = ("prompt", "completion") if wire is openai_chat else ("input", "output")
-    counts = (span.get(f"gen_ai.usage.{side}_tokens") for side in ("input", "output"))
-    usage = {f"{name}_tokens": count for name, count in zip(names, counts, strict=True)}
-    return reply_body(wire, wire.write_turn(turn)[0], turn.ending) | {"usage": usage}
+def reply_body(
+    wire: Wire, message: Json, ending: Ending = "complete", tokens: tuple[Any, Any] = (0, 0)
+) -> Json:
+    """A body around the model's message, for a log that kept only the message."""
+    turn = wire.read_message(message)
+    if wire is anthropic:
+        usual = "tool_use" if turn.calls else "end_turn"
+        reason = {"cut_off": "max_tokens", "refused": "refusal"}.get(ending, usual)
+        content = as_list(message.get("content")) or [{"type": "text", "text": turn.text}]
+        usage = {"input_tokens": tokens[0], "output_tokens": tokens[1]}
+        return {"content": content, "stop_reason": reason, "usage": usage}
+    if wire is not openai_chat:
+        return {"output": [message]}
+    usual = "tool_calls" if turn.calls else "stop"
+    reason = {"cut_off": "length", "refused": "content_filter"}.get(ending, usual)
+    usage = {"prompt_tokens": tokens[0], "completion_tokens": tokens[1]}
+    return {"choices": [{"message": message, "finish_reason": reason}], "usage": usage}

@@ -3,6 +3,7 @@
 Both SDKs, and the frameworks built on them, end in `Client.send` or `AsyncClient.send`.
 """
 
+import os
 import re
 from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager, suppress
@@ -13,8 +14,10 @@ from typing import Any, Self
 
 from toolkit import settings
 from toolkit.errors import ToolkitError, through_sdk
-from toolkit.formats.values import SOURCE_HEADER, Source
-from toolkit.logs import api_at
+from toolkit.formats.jsontext import loads
+from toolkit.formats.values import SOURCE_HEADER
+from toolkit.guards.keys import redact, remember_named
+from toolkit.logs.sorting import HttpExchange, wire_at
 from toolkit.sim.service import Answer
 
 PLACEHOLDER_KEY = "simulated"
@@ -43,7 +46,8 @@ class Handler:
         """The response has been read or closed, or the request has failed."""
 
     def __enter__(self) -> Self:
-        _install()
+        _intercept("httpx2")
+        _intercept("httpx")  # the SDKs accept its clients too, and some frameworks give them one
         handlers.append(self)
         return self
 
@@ -66,8 +70,9 @@ class RoundTrip:
         from_sdk = re.search("OpenAI|Anthropic", request.headers.get("user-agent", ""))
         # The path is not enough: a tool may well post to some other service's /v1/messages.
         asks_a_model = request.method == "POST" and (from_sdk or b'"model"' in self.body)
-        self.api = api_at(request.url.path) if asks_a_model else None
-        shown = self.api or from_sdk or request.url.host in _PROVIDER_HOSTS
+        self.wire = wire_at(request.url.path) if asks_a_model else None
+        self.loopback = request.url.host in ("127.0.0.1", "localhost", "::1")
+        shown = self.wire or from_sdk or request.url.host in _PROVIDER_HOSTS
         self.handlers = handlers[::-1] if shown else []
         self.answered_by: Handler | None = None
         self.status: int | None = None
@@ -81,20 +86,23 @@ class RoundTrip:
         in_process = (self.library.MockTransport, self.library.ASGITransport)
         return not any(isinstance(part, in_process) for part in vars(self.client).values())
 
-    @property
-    def source(self) -> Source:
-        label: Source = self.headers.get(SOURCE_HEADER)
-        if label in ("simulated", "recorded"):
-            return label
-        return "" if self.status is None else "live"
-
-    @property
-    def reply(self) -> str:
+    def exchange(self) -> HttpExchange:
+        """What was sent and received, without keys or headers."""
+        remember_named(self.client, self.request.headers)
+        body = redact(self.body.decode(errors="replace"))
+        with suppress(ToolkitError):
+            body = loads(body)
         response = self.library.Response(200, headers=self.headers, content=iter(self.chunks))
         parts: list[str] = []
         with suppress(self.library.DecodingError):  # a compressed stream that was cut short
             parts.extend(response.iter_text())
-        return "".join(parts)
+        # Servers differ in what stands before a model's endpoint.
+        endpoint = f"{self.request.method} {self.wire.PATH if self.wire else self.request.url.path}"
+        source = self.headers.get(SOURCE_HEADER)
+        if source not in ("simulated", "recorded"):
+            source = "live" if self.status else ""
+        reply = redact("".join(parts)) or None
+        return HttpExchange(endpoint, body, self.status, reply, self.error, source)
 
     def begin(self) -> Any:
         """A handler's response, or None if the request is to be sent."""
@@ -107,18 +115,17 @@ class RoundTrip:
                 self.answered_by = handler
                 fields = {"headers": answer.headers, "content": answer.content}
                 return self.library.Response(answer.status, request=self.request, **fields)
-        if self.request.url.host in _PROVIDER_HOSTS:
-            keys = [self.request.headers.get(name) for name in ("authorization", "x-api-key")]
-            if f"Bearer {PLACEHOLDER_KEY}" in keys or PLACEHOLDER_KEY in keys:
-                raise ToolkitError(
-                    "Nothing was sent: this client was made without a key, inside simulate() or "
-                    "replay(). Use it inside the block, or make another with your key."
-                )
+        key = self.request.headers.get("x-api-key") or self.request.headers.get("authorization", "")
+        if self.request.url.host in _PROVIDER_HOSTS and key.endswith(PLACEHOLDER_KEY):
+            raise ToolkitError(
+                "Nothing was sent: this client was made without a key, inside simulate() or "
+                "replay(). Use it inside the block, or make another with your key."
+            )
         for handler in self.handlers:
             handler.admit(self)
         return None
 
-    def follow(self, response: Any) -> Any:
+    def follow(self, response: Any, copying: type["_CopyingStream"]) -> Any:
         if not self.handlers:
             return response
         self.status, self.headers = response.status_code, response.headers.copy()
@@ -127,7 +134,7 @@ class RoundTrip:
             self.chunks.append(response.content)
             self.finish()
         else:
-            response.stream = _copying_stream(self.library)(response.stream, self)
+            response.stream = copying(response.stream, self)
         return response
 
     @contextmanager
@@ -149,28 +156,27 @@ class RoundTrip:
 
 
 @cache
-def _install() -> None:
-    # The SDKs also accept a client from httpx, which some frameworks give them.
-    for library in {import_module(name) for name in ("httpx2", "httpx") if find_spec(name)}:
-        _intercept(library)
-
-
-def _intercept(library: Any) -> None:
+def _intercept(name: str) -> None:
+    if not find_spec(name):
+        return
+    library = import_module(name)
     send, send_async = library.Client.send, library.AsyncClient.send
+    # Each library insists on its own base classes.
+    copying = type("Stream", (_CopyingStream, library.SyncByteStream, library.AsyncByteStream), {})
 
     @wraps(send)
     def intercepted(client: Any, request: Any, **options: Any) -> Any:
         trip = RoundTrip(library, client, request)
         with trip.noting_failure():
             response = trip.begin() or send(client, request, **options)
-        return trip.follow(response)
+        return trip.follow(response, copying)
 
     @wraps(send_async)
     async def intercepted_async(client: Any, request: Any, **options: Any) -> Any:
         trip = RoundTrip(library, client, request)
         with trip.noting_failure():
             response = trip.begin() or await send_async(client, request, **options)
-        return trip.follow(response)
+        return trip.follow(response, copying)
 
     library.Client.send = intercepted
     library.AsyncClient.send = intercepted_async
@@ -206,8 +212,19 @@ class _CopyingStream:
         return getattr(self._stream, name)
 
 
-@cache
-def _copying_stream(library: Any) -> Any:
-    """Each library insists on its own base classes."""
-    bases = (_CopyingStream, library.SyncByteStream, library.AsyncByteStream)
-    return type("CopyingStream", bases, {})
+@contextmanager
+def placeholder_keys() -> Iterator[None]:
+    """Let clients be made with no key, for a block in which a handler answers everything."""
+    # A bare OpenAI() insists on a key, and looks for it only in the environment.
+    providers = (provider.key_settings for provider in settings.PROVIDERS.values())
+    missing = [names[0] for names in providers if not any(map(os.environ.get, names))]
+    empty = [name for name in missing if name in os.environ]  # these hide a key in `.env`
+    os.environ.update(dict.fromkeys(missing, PLACEHOLDER_KEY))
+    try:
+        with settings.override({"TOOLKIT_LIVE": "0", "TOOLKIT_INTERCEPTED": "1"}):
+            yield
+    finally:
+        for name in missing:
+            if os.environ.get(name) == PLACEHOLDER_KEY:
+                del os.environ[name]
+        os.environ.update({name: "" for name in empty if name not in os.environ})

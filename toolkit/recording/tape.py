@@ -1,29 +1,36 @@
 """`record` and `replay`."""
 
+import json
 import re
 import threading
-from collections import Counter, defaultdict
+from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import date
+from difflib import unified_diff
 from hashlib import sha256
 from pathlib import Path
 from tempfile import TemporaryFile
+from typing import Any
 
 from toolkit import settings
 from toolkit.errors import ToolkitError
 from toolkit.formats.jsontext import as_dict, as_text
 from toolkit.formats.values import SOURCE_HEADER
 from toolkit.guards import keys
-from toolkit.logs import files, recordings
-from toolkit.logs.recordings import Recording, Take
-from toolkit.recording.agents import without_keys
-from toolkit.recording.http import Handler, RoundTrip, handlers
-from toolkit.recording.matching import comparable, diff_with_nearest, read_reply, read_request
+from toolkit.logs import files, saved
+from toolkit.logs.saved import Recording
+from toolkit.logs.sorting import HttpExchange, is_stream
+from toolkit.recording.http import Handler, RoundTrip, handlers, placeholder_keys
 from toolkit.sim.service import Answer
 
 _OLD_DEFAULT_COMMAND = "run the record() block again"  # in version 1 files
+_RETRIES = "x-stainless-retry-count"  # a header that both SDKs send
 _END_OF_STREAM = re.compile(r'\[DONE]|"finish_reason": ?"|"message_stop"|"response\.(in)?complete')
+_TEXT_FIELD = re.compile(r'"(\w+)": ?"((?:[^"\\\n]|\\.)*+)"')
+# A diff shows a long text a sentence at a time, so that a change in its middle can be seen.
+_DIFF_LINE = re.compile(r".{1,150}?(?:\\n|\. |$)|.{150}", re.MULTILINE)
+_MOST_DIFF_LINES = 40
 
 
 @contextmanager
@@ -38,12 +45,12 @@ def replay(path: str | Path, ignore: Iterable[str | re.Pattern[str]] = ()) -> It
     except (re.error, TypeError) as error:
         raise ToolkitError(f"Give `ignore` a list of regular expressions: {error}.") from None
     path = Path(path).expanduser()
-    recording = recordings.load(path)
+    recording = saved.load_recording(path)
     models = {
         provider.model_setting: recording.default_models.get(name, provider.default_model)
         for name, provider in settings.PROVIDERS.items()
     }
-    with Tape(path, recording, patterns), without_keys(), settings.override(models):
+    with Tape(path, recording, patterns), placeholder_keys(), settings.override(models):
         yield recording
 
 
@@ -60,7 +67,7 @@ def record(
         try:
             yield recorder.recording
         except BaseException as error:
-            error.add_note(f"{recorder.path.name} is unchanged.{recorder.how_to_resume()}")
+            error.add_note(recorder.unchanged("the block did not finish"))
             raise
     recorder.save()
 
@@ -81,45 +88,48 @@ class Tape(Handler):
         self.recording, self._ignore = recording, ignore
         self.whole = True  # False if the block's work was cut short without an exception
         self._lock = threading.Lock()
-        self._played: Counter[bytes] = Counter()
-        self._takes: defaultdict[bytes, list[Take]] = defaultdict(list)
+        self._unplayed: defaultdict[bytes, deque[HttpExchange]] = defaultdict(deque)
         for take in recording.takes:
-            self._takes[self._digest(take.endpoint, take.request)].append(take)
+            self._unplayed[self._digest(take)].append(take)
 
     def answer(self, trip: RoundTrip) -> Answer | None:
         if not _is_recorded(trip):
             return None
-        endpoint, body = read_request(trip)
-        digest = self._digest(endpoint, body)
+        asked = trip.exchange()
         with self._lock:
-            takes, turn = self._takes[digest], self._played[digest]
-            self._played[digest] += turn < len(takes)
-        if turn >= len(takes):
-            return self._miss(endpoint, body, len(takes))
-        take = takes[turn]
-        headers = {
-            "content-type": take.content_type.split(";")[0],  # whatever it was, it is UTF-8 now
-            SOURCE_HEADER: "simulated" if take.simulated else "recorded",
-            "x-should-retry": "false",
-        }
-        return Answer(take.status, headers, take.reply.encode())
+            unplayed = self._unplayed[self._digest(asked)]
+            if not unplayed:
+                return self._miss(asked)
+            take = unplayed.popleft()
+        kind = "text/event-stream" if is_stream(take.reply) else "application/json"
+        headers = {"content-type": kind, SOURCE_HEADER: take.source, "x-should-retry": "false"}
+        return Answer(take.status or 200, headers, as_text(take.reply).encode())
 
-    def _digest(self, endpoint: str, body: object) -> bytes:
-        return sha256(comparable(endpoint, body, self._ignore).encode()).digest()
+    def _comparable(self, take: HttpExchange, indent: int | None = None) -> str:
+        """Text that is equal for requests that match."""
+        body = _without(take.request, self._ignore) if self._ignore else take.request
+        if isinstance(body, dict):
+            # The kit now sends these two, and version 1 recordings were made without them.
+            body = body | {"store": body.get("store") or None}
+            body["container"] = as_dict(body.get("container")) or None
+            body = {name: value for name, value in body.items() if value is not None}
+        return take.endpoint + json.dumps(body, sort_keys=True, indent=indent, ensure_ascii=False)
 
-    def _miss(self, endpoint: str, body: object, times: int) -> Answer | None:
-        if times:
+    def _digest(self, take: HttpExchange) -> bytes:
+        return sha256(self._comparable(take).encode()).digest()
+
+    def _miss(self, asked: HttpExchange) -> Answer | None:
+        takes = self.recording.takes
+        yours, *recorded = (_DIFF_LINE.findall(self._comparable(t, 1)) for t in [asked, *takes])
+        if times := recorded.count(yours):
             lines = [f"{self.path.name} holds this request only {times} time{'s' * (times > 1)}."]
         else:
-            asked = comparable(endpoint, body, self._ignore)
-            takes = self.recording.takes
-            recorded = (comparable(take.endpoint, take.request, self._ignore) for take in takes)
+            nearest = min(recorded, key=lambda lines: len({*yours} ^ {*lines}), default=[])
             lines = [f"{self.path.name} has no recording of this request. Against the nearest one:"]
-            lines += diff_with_nearest(asked, recorded)
-        remake = self.recording.command
-        if remake in ("", _OLD_DEFAULT_COMMAND):
-            remake = "run this block once with record in place of replay."
-        lines.append(f"Nothing was sent. Undo the change, or record again: {remake}")
+            lines += unified_diff(nearest, yours, "recorded", "yours", n=2, lineterm="")
+        remake = self.recording.command.removeprefix(_OLD_DEFAULT_COMMAND)
+        remake = remake or "run this block once with record in place of replay."
+        lines[_MOST_DIFF_LINES:] = [f"Nothing was sent. Undo the change, or record again: {remake}"]
         raise ToolkitError("\n".join(lines))
 
 
@@ -131,27 +141,25 @@ class Recorder(Tape):
             path.parent.mkdir(parents=True, exist_ok=True)
             TemporaryFile(dir=path.resolve().parent).close()
         except OSError as error:
-            raise ToolkitError(
-                f"Cannot write {path}: {error.strerror}. Try another path."
-            ) from None
-        self._partial = path.with_name(path.name + recordings.PARTIAL)
-        self._old = recordings.load(path) if path.exists() else Recording()
-        self._unfinished = recordings.load(self._partial) if self._partial.exists() else Recording()
+            raise ToolkitError(f"Cannot write {path}: {error.strerror}. Try another.") from None
+        self._partial = path.with_name(path.name + saved.PARTIAL)
+        self._old, self._unfinished = (
+            saved.load_recording(file) if file.exists() else Recording()
+            for file in (path, self._partial)
+        )
         earlier = self._unfinished if self._unfinished.takes else self._old
-        start = earlier if resume else Recording()
+        recording = earlier.model_copy() if resume else Recording()
         # A wrong key or a busy server is worth another try. A refused request is refused again.
-        takes = [take for take in start.takes if take.status == 400 or _succeeded(take)]
-        recording = start.model_copy(update={"takes": takes})
-        recording.command = command or start.command
+        recording.takes = [t for t in recording.takes if t.status == 400 or _succeeded(t)]
+        recording.command = command or recording.command
         recording.default_models = {name: settings.model_name(name) for name in settings.PROVIDERS}
         super().__init__(path, recording, [])
-        self._carried = list(takes if resume else self._unfinished.takes)
-        self._writer: recordings.Writer | None = None
-        self._description = server
-        self._servers = set(filter(None, start.server.split(", ")))
-        self._connection_failed, self._write_error = False, ""
+        self._carried = list(recording.takes if resume else self._unfinished.takes)
+        self._server = server
+        self._writer: saved.RecordingWriter | None = None
+        self._lost_connection, self._write_error = False, ""
 
-    def _miss(self, endpoint: str, body: object, times: int) -> None:
+    def _miss(self, asked: HttpExchange) -> None:
         return None
 
     def admit(self, trip: RoundTrip) -> None:
@@ -161,47 +169,34 @@ class Recorder(Tape):
     def finish(self, trip: RoundTrip) -> None:
         if trip.answered_by is self or not _is_recorded(trip):
             return
-        self._connection_failed |= bool(trip.error)
-        if trip.status is None or 300 <= trip.status < 400:
-            return
-        endpoint, body = read_request(trip)
-        take = Take(
-            endpoint=endpoint,
-            request=body,
-            status=trip.status,
-            content_type=trip.headers.get("content-type", "application/json"),
-            reply=read_reply(trip),
-            simulated=trip.source == "simulated",
-        )
-        if trip.error and "event-stream" not in take.content_type:
-            return  # half of a JSON body is of no use
-        retried = trip.request.headers.get("x-stainless-retry-count", "0") != "0"
+        take = trip.exchange()
+        self._lost_connection |= bool(take.error)
+        if is_stream(take.reply):
+            take.reply = _without_split_keys(take.reply)
+        elif take.error or take.status in range(300, 400):
+            return  # half of a JSON body is of no use, and a redirect is followed
+        host = "the simulator" if take.source == "simulated" else trip.request.url.netloc.decode()
         with self._lock:
-            self._add(take, retried)
-            self._describe("the simulator" if take.simulated else trip.request.url.netloc.decode())
+            self._add(take, host, is_retry=trip.request.headers.get(_RETRIES, "0") != "0")
             if _paid(take):
                 self._append_to_partial(take)
 
-    def _add(self, take: Take, retried: bool) -> None:
-        digest = self._digest(take.endpoint, take.request)
-        failed = [earlier for earlier in self._takes[digest] if earlier.status >= 400]
-        if retried and failed:
-            # The caller never saw the failure, and the client that replays may not retry.
-            vars(failed[-1]).update(vars(take))
-        else:
-            self._takes[digest].append(take)
-            self._played[digest] += 1
-            self.recording.takes.append(take)
+    def _add(self, take: HttpExchange, host: str, is_retry: bool) -> None:
+        recording = self.recording
+        # The caller never saw a retried failure, and the client that replays may not retry.
+        for n in reversed(range(len(recording.takes)) if is_retry else []):
+            if _refused(recording.takes[n]) and recording.takes[n].request == take.request:
+                del recording.takes[n]
+                break
+        recording.takes.append(take)
+        hosts = {host, *filter(None, recording.server.split(", "))}
+        recording.server = self._server or ", ".join(sorted(hosts))
+        recording.date = date.today().isoformat()
 
-    def _describe(self, server: str) -> None:
-        self._servers.add(server)
-        self.recording.server = self._description or ", ".join(sorted(self._servers))
-        self.recording.date = date.today().isoformat()
-
-    def _append_to_partial(self, take: Take) -> None:
+    def _append_to_partial(self, take: HttpExchange) -> None:
         try:
             if self._writer is None:
-                writer = recordings.Writer()
+                writer = saved.RecordingWriter()
                 carried = self.recording.model_copy(update={"takes": self._carried})
                 files.write(self._partial, writer.opening(carried))
                 self._writer = writer
@@ -210,26 +205,23 @@ class Recorder(Tape):
         except (OSError, ToolkitError) as error:  # the caller still gets the reply that it paid for
             self._write_error = f"Cannot write {self._partial}: {error}"
 
-    def how_to_resume(self) -> str:
+    def unchanged(self, why: str) -> str:
         kept = f" The replies so far are in {self._partial.name}: use record(..., resume=True)."
-        return kept if self._partial.exists() else ""
+        return f"{self.path.name} is unchanged, as {why}.{kept if self._partial.exists() else ''}"
 
     def save(self) -> None:
-        name, takes = self.path.name, self.recording.takes
         if not self.whole:
-            print(f"{name} is unchanged, as not every run finished.{self.how_to_resume()}")
+            print(self.unchanged("not every run finished"))
             return
-        if not takes:
-            raise ToolkitError(f"The block made no request, so {name} was not written.")
+        if not self.recording.takes:
+            raise ToolkitError(self.unchanged("the block made no request"))
         if self._is_worse_than(self._old):
-            raise ToolkitError(
-                f"{name} is unchanged: the new run has errors or simulated replies in place of "
-                "real ones. Check TOOLKIT_LIVE and your key, or delete the file if you do mean "
-                f"to replace it.{self.how_to_resume()}"
-            )
-        models = (as_text(as_dict(take.request).get("model")) for take in takes)
+            why = "the new run has errors or simulated replies in place of real ones. Check "
+            why += "TOOLKIT_LIVE and your key, or delete the file if you do mean to replace it"
+            raise ToolkitError(self.unchanged(why))
+        models = (as_text(as_dict(take.request).get("model")) for take in self.recording.takes)
         self.recording.model = ", ".join(dict.fromkeys(filter(None, models)))
-        recordings.save(self.recording, self.path)
+        saved.save_recording(self.recording, self.path)
         if not self._is_worse_than(self._unfinished):
             self._partial.unlink(missing_ok=True)
 
@@ -238,19 +230,51 @@ class Recorder(Tape):
         new, old = self.recording.takes, other.takes
         if not any(map(_succeeded, new)) and any(map(_succeeded, old)):
             return True
-        flawed = self._connection_failed or not all(map(_paid, new))
+        flawed = self._lost_connection or not all(map(_paid, new))
         return flawed and sum(map(_paid, new)) < sum(map(_paid, old))
 
 
 def _is_recorded(trip: RoundTrip) -> bool:
     """Not a framework's telemetry, and not a sign-in, whose reply is a secret."""
-    return bool(trip.api) or "x-stainless-retry-count" in trip.request.headers
+    return bool(trip.wire) or _RETRIES in trip.request.headers
 
 
-def _succeeded(take: Take) -> bool:
-    cut = "event-stream" in take.content_type and not _END_OF_STREAM.search(take.reply)
-    return take.status < 400 and not cut
+def _refused(take: HttpExchange) -> bool:
+    return (take.status or 200) >= 400
 
 
-def _paid(take: Take) -> bool:
-    return _succeeded(take) and not take.simulated
+def _succeeded(take: HttpExchange) -> bool:
+    is_streamed = is_stream(take.reply) or (take.status == 200 and not take.reply)
+    cut = is_streamed and not _END_OF_STREAM.search(take.reply or "")
+    return not _refused(take) and not cut
+
+
+def _paid(take: HttpExchange) -> bool:
+    return _succeeded(take) and take.source != "simulated"
+
+
+def _without(value: Any, ignore: list[re.Pattern[str]]) -> Any:
+    if isinstance(value, dict):
+        return {name: _without(item, ignore) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_without(item, ignore) for item in value]
+    for pattern in ignore if isinstance(value, str) else ():
+        value = pattern.sub("", value)
+    return value
+
+
+def _without_split_keys(stream: str) -> str:
+    """Remove a key that a stream spells out over several events."""
+    fields: defaultdict[tuple[str, ...], list[re.Match[str]]] = defaultdict(list)
+    for line in re.finditer(".+", stream):
+        # Indexes tell apart calls whose pieces are interleaved.
+        indexes = re.findall(r'index": ?(\d+)', line[0])
+        for piece in _TEXT_FIELD.finditer(stream, *line.span()):
+            fields[piece[1], *indexes].append(piece)
+    changes: dict[int, str] = {}
+    for (name, *_), pieces in fields.items():
+        whole = "".join(piece[2] for piece in pieces)
+        if (clean := keys.redact(whole)) != whole:
+            changes |= {piece.start(): f'"{name}": ""' for piece in pieces}
+            changes[pieces[0].start()] = f'"{name}": "{clean}"'
+    return _TEXT_FIELD.sub(lambda piece: changes.get(piece.start(), piece[0]), stream)
