@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from toolkit import Transcript, check
+from toolkit import ToolkitError, Transcript, check
 
 
 def errors(chat):
@@ -132,3 +132,28 @@ def test_opentelemetry_spans(provider, exported):
     assert [exchange.usage.input_tokens for exchange in chat.exchanges] == [10, 30]
     assert (chat.system, chat.settings["model"]) == ("Be brief.", "some-model")
     assert len(chat.settings["tools"]) == 1
+
+
+@pytest.mark.parametrize("api", [None, "openai-chat", "openai-responses", "anthropic"])
+def test_check_never_passes_a_frameworks_messages_unread(lc, api):
+    from langchain_core.load import dumpd
+
+    asking = lc.AIMessage("", tool_calls=[{"id": "c1", "name": "stock", "args": {}}])
+    messages = [lc.HumanMessage("How many?"), asking, lc.HumanMessage("Well?")]
+    dumps = [[m.model_dump() for m in messages], lc.messages_to_dict(messages), dumpd(messages)]
+    for given in (messages, {"messages": messages}, {"input": messages}, asking, *dumps, MESSAGES):
+        problems = check(given, api)
+        assert [(problem.rule, problem.severity) for problem in problems] == [
+            ("unreadable", "error")
+        ]
+        assert "Transcript.from_messages" in str(problems)
+    assert errors(Transcript.from_messages(messages, api))
+
+
+def test_logged_requests_that_hold_a_frameworks_messages_are_refused(lc):
+    states = [{"messages": [lc.HumanMessage(text).model_dump()]} for text in ("Hi", "Bye")]
+    Path("log").write_text(json.dumps(states[0]))
+    assert Transcript.load("log").turns[0].text == "Hi"
+    Path("log").write_text("\n".join(map(json.dumps, states)))
+    with pytest.raises(ToolkitError, match=r"framework's messages.*watch\(\)"):
+        Transcript.load_all("log")

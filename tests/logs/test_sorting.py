@@ -227,3 +227,18 @@ def test_a_key_spelled_out_over_a_stream_is_removed(monkeypatch):
     assert chat.status == "cut_off"
     assert chat.turns[-1].text == "[key removed]"
     assert key not in pack(chat)
+
+
+@every_api
+def test_a_retry_may_send_less_than_the_request_that_failed(api):
+    agent = Agent(api, [])
+    agent.say("How many?")
+    agent.send(calls("c1"))
+    agent.answer("c1")
+    agent.say("Be quick.")
+    agent.send()
+    agent.history.pop()
+    agent.send(text("Four."))
+    (chat,) = conversations(Transcript, agent.log)
+    assert (chat.messages, requests_of(chat)) == (agent.history, agent.requests)
+    assert unpack(Transcript, json.loads(pack(chat)), "") == chat

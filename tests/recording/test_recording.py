@@ -456,3 +456,21 @@ def test_a_container_that_the_first_release_did_not_send_back_still_matches():
         first = client.messages.create(**request)
     with replay(TAPE):
         assert client.messages.create(**request, container="container_1") == first
+
+
+def test_resume_asks_again_for_what_a_sign_in_page_answered():
+    replies = [httpx2.Response(200, html="<p>Sign in</p>"), httpx2.Response(200, json=completion())]
+    client = client_for("openai-chat", lambda _: replies.pop(0))
+    with record(TAPE), suppress(ToolkitError):
+        ask(client=client)
+    assert not PARTIAL.exists()
+    with record(TAPE, resume=True):
+        assert ask(client=client).source == "live"
+
+
+def test_resume_does_not_give_simulated_replies_to_a_live_run(server):
+    with record(TAPE):
+        ask(client=sim.openai_client())
+    with record(TAPE, resume=True) as recording:
+        assert ask().source == "live"
+    assert (len(recording.takes), recording.server) == (2, f"127.0.0.1:{server.server_port}")

@@ -96,7 +96,7 @@ class Sorter:
         conversation, position = self._find(_clues_in(sent, contexts, held, self._replies), wire)
         conversation.carry_on(sent, position)
 
-        exchange, said = _read_outcome(http, wire, len(conversation.history))
+        exchange, said = read_outcome(http, wire, len(conversation.history))
         reply = [self._read(dumps(message), wire) for message in said]
         self._replies.update(message.key for message in reply)
         conversation.add(exchange, sent, reply)
@@ -294,7 +294,7 @@ def _read_message(raw: bytes, wire: Wire) -> Message:
     return Message(raw, turn, hash(said))
 
 
-def _read_outcome(http: HttpExchange, wire: Wire, sent: int) -> tuple[Exchange, list[Json]]:
+def read_outcome(http: HttpExchange, wire: Wire, sent: int) -> tuple[Exchange, list[Json]]:
     """How a request ended, and the messages that its reply added."""
     settings = dumps({name: value for name, value in http.request.items() if name != wire.HISTORY})
     body = _read_body(http.reply, wire)

@@ -15,18 +15,18 @@ from typing import Any
 
 from toolkit import settings
 from toolkit.errors import ToolkitError
+from toolkit.formats.base import DROPPED
 from toolkit.formats.jsontext import as_dict, as_text
 from toolkit.formats.values import SOURCE_HEADER
 from toolkit.guards import keys
 from toolkit.logs import files, saved
 from toolkit.logs.saved import Recording
-from toolkit.logs.sorting import HttpExchange, is_stream
+from toolkit.logs.sorting import HttpExchange, is_stream, read_outcome, wire_at
 from toolkit.recording.http import Handler, RoundTrip, handlers, placeholder_keys
 from toolkit.sim.service import Answer
 
 _OLD_DEFAULT_COMMAND = "run the record() block again"  # in version 1 files
 _RETRIES = "x-stainless-retry-count"  # a header that both SDKs send
-_END_OF_STREAM = re.compile(r'\[DONE]|"finish_reason": ?"|"message_stop"|"response\.(in)?complete')
 _TEXT_FIELD = re.compile(r'"(\w+)": ?"((?:[^"\\\n]|\\.)*+)"')
 # A diff shows a long text a sentence at a time, so that a change in its middle can be seen.
 _DIFF_LINE = re.compile(r".{1,150}?(?:\\n|\. |$)|.{150}", re.MULTILINE)
@@ -61,7 +61,7 @@ def record(
     """Save every SDK request in the block with its reply. A paid one is on disk as it arrives.
 
     `command` says how to remake the file, and `server` describes what answered. With `resume`,
-    what was recorded before is replayed and only new requests are sent.
+    the real replies from before are replayed, and only the other requests are sent.
     """
     with Recorder(Path(path).expanduser(), command, server, resume) as recorder:
         try:
@@ -148,10 +148,11 @@ class Recorder(Tape):
             for file in (path, self._partial)
         )
         earlier = self._unfinished if self._unfinished.takes else self._old
-        recording = earlier.model_copy() if resume else Recording()
         # A wrong key or a busy server is worth another try. A refused request is refused again.
-        recording.takes = [t for t in recording.takes if t.status == 400 or _succeeded(t)]
-        recording.command = command or recording.command
+        real = [take for take in earlier.takes if resume and take.source != "simulated"]
+        kept = [take for take in real if take.status == 400 or _succeeded(take)]
+        recording = earlier.model_copy(update={"takes": kept}) if kept else Recording()
+        recording.command = command or (earlier.command if resume else "")
         recording.default_models = {name: settings.model_name(name) for name in settings.PROVIDERS}
         super().__init__(path, recording, [])
         self._carried = list(recording.takes if resume else self._unfinished.takes)
@@ -172,7 +173,7 @@ class Recorder(Tape):
         take = trip.exchange()
         self._lost_connection |= bool(take.error)
         if is_stream(take.reply):
-            take.reply = _without_split_keys(take.reply)
+            take.reply, take.error = _without_split_keys(take.reply), ""  # it may be whole anyway
         elif take.error or take.status in range(300, 400):
             return  # half of a JSON body is of no use, and a redirect is followed
         host = "the simulator" if take.source == "simulated" else trip.request.url.netloc.decode()
@@ -244,13 +245,15 @@ def _refused(take: HttpExchange) -> bool:
 
 
 def _succeeded(take: HttpExchange) -> bool:
-    is_streamed = is_stream(take.reply) or (take.status == 200 and not take.reply)
-    cut = is_streamed and not _END_OF_STREAM.search(take.reply or "")
-    return not _refused(take) and not cut
+    """Whether a whole reply came: not an error, a network's sign-in page or a broken stream."""
+    if not (wire := wire_at(take.endpoint)) or not isinstance(take.request, dict):
+        return not _refused(take)
+    outcome, _ = read_outcome(take, wire, sent=0)
+    return not outcome.failed and outcome.reason != DROPPED and take.reply is not None
 
 
 def _paid(take: HttpExchange) -> bool:
-    return _succeeded(take) and take.source != "simulated"
+    return take.source != "simulated" and _succeeded(take)
 
 
 def _without(value: Any, ignore: list[re.Pattern[str]]) -> Any:

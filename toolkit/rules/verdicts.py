@@ -51,6 +51,12 @@ def check(request_or_messages: Any, api: str | None = None) -> Problems:
 
 def _check_body(given: Any, api: str | None) -> list[Problem]:
     why = f"A {type(given).__name__} is neither a request nor a list of messages."
+    if _is_from_a_framework(given):
+        given = None
+        why = (
+            "These are a framework's messages, and not what it sends. Check "
+            "Transcript.from_messages(messages), or a run from `with watch() as runs:`."
+        )
     try:
         given = plain(given)
     except ToolkitError as error:
@@ -64,6 +70,18 @@ def _check_body(given: Any, api: str | None) -> list[Problem]:
         options = PARAMETERS[wire.API]["sdk_options"]
         findings = list(_findings({k: v for k, v in given.items() if k not in options}, wire))
     return [problem for problem, _, _ in described(findings, wire)]
+
+
+def _is_from_a_framework(given: Any) -> bool:
+    """LangChain's objects or dumps, or OpenTelemetry's parts, whose calls no rule would see."""
+    held = as_dict(given).get("messages") or as_dict(given).get("input") or given
+    for message in held if isinstance(held, list | tuple) else [held]:
+        fields = as_dict(as_dict(message).get("data") or message)
+        is_dump = "role" not in fields and fields.keys() & {"lc", "additional_kwargs"}
+        has_parts = "parts" in fields and "content" not in fields
+        if is_dump or has_parts or hasattr(message, "additional_kwargs"):
+            return True
+    return False
 
 
 def _check_transcript(chat: "Transcript") -> Iterator[Problem]:
