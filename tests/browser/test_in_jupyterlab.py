@@ -1,6 +1,7 @@
 """The Inspector in real JupyterLab. In each browser, the tests share one page and one kernel.
 
-TOOLKIT_BROWSERS="chromium firefox" runs them in both.
+TOOLKIT_BROWSERS="chromium firefox" runs them in both. Firefox 153 ESR lacks a command that
+Playwright 1.66 sends, so put Playwright 1.59 on PYTHONPATH for it.
 """
 
 import os
@@ -345,14 +346,14 @@ def wait():
     time.sleep(600)
 
 script = [[sim.call("query"), sim.call("hurry", item="slow", seconds=600)], sim.call("wait")]
-receivers = set()
+receivers = []
 """
     lab.set("apputils-extension/kernels-settings", {"commsOverSubshells": subshells})
     page = lab.open(lab.write(f"{subshells}.ipynb", SET_UP, source))
     lab.set("apputils-extension/kernels-settings", {})
     lab.run_all(page)
     screen = Screen(lab, page, "'Go.', scripted(*script), tools")
-    spy = "lambda *_: receivers.add(threading.current_thread() is threading.main_thread())"
+    spy = "lambda *_: receivers.append(threading.current_thread() is threading.main_thread())"
     screen.python(f"inspector._screen.on_msg({spy})")
     screen.act("Send request", "Run 2 calls")
     screen.act("Run 2 calls", re.compile(r"Printed\s+Asking.*\[42\].*was stopped", re.DOTALL))
@@ -363,7 +364,8 @@ receivers = set()
     (lab.folder / "waiting").unlink()
     lab.command(page, "notebook:interrupt-kernel")
     expect(screen.root.locator(".tcl-notice")).to_contain_text("Interrupted")
-    assert screen.python("receivers") == str({subshells == "disabled"})
+    # The first press may arrive before JupyterLab has made its subshell.
+    assert screen.python("set(receivers[1:])") == str({subshells == "disabled"})
     page.close()
 
 

@@ -4,6 +4,7 @@ import asyncio
 import signal
 import sys
 import threading
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -38,11 +39,11 @@ class HtmlWidget(anywidget.AnyWidget):
     def __init__(self) -> None:
         self._screen = Screen()
         self._screen.on_msg(self._receive)
-        self._cells_thread = threading.current_thread()
-        try:
-            self._cells_loop: asyncio.AbstractEventLoop | None = asyncio.get_running_loop()
-        except RuntimeError:  # not in a notebook
-            self._cells_loop = None
+        self._one_at_a_time = asyncio.Lock()
+        self._cells_loop: asyncio.AbstractEventLoop | None = None
+        if threading.current_thread() is threading.main_thread():
+            with suppress(RuntimeError):  # outside a notebook there is none
+                self._cells_loop = asyncio.get_running_loop()
         super().__init__(_screen_id=self._screen.model_id)
         self._screen.owner = self.model_id
 
@@ -55,22 +56,20 @@ class HtmlWidget(anywidget.AnyWidget):
         JupyterLab can be set to deliver presses on another thread. In a browser's own Python,
         only a task can wait for an async tool.
         """
-        is_elsewhere = threading.current_thread() is not self._cells_thread
+        is_elsewhere = threading.current_thread() is not threading.main_thread()
         if self._cells_loop and (is_elsewhere or sys.platform == "emscripten"):
             asyncio.run_coroutine_threadsafe(self._handle_in_task(press), self._cells_loop)
         else:
             self._handle(press)
 
     async def _handle_in_task(self, press: Json) -> None:
-        if threading.current_thread() is not threading.main_thread():
-            self._handle(press)
-            return
-        # Between cells, the kernel ignores the stop button.
-        ignoring = signal.signal(signal.SIGINT, signal.default_int_handler)
-        try:
-            self._handle(press)
-        finally:
-            signal.signal(signal.SIGINT, ignoring)
+        async with self._one_at_a_time:  # in a browser, a tool that sleeps lets other tasks run
+            # Between cells, the kernel ignores the stop button.
+            ignoring = signal.signal(signal.SIGINT, signal.default_int_handler)
+            try:
+                self._handle(press)
+            finally:
+                signal.signal(signal.SIGINT, ignoring)
 
     def close(self) -> None:
         if screen := getattr(self, "_screen", None):
