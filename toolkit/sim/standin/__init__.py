@@ -29,9 +29,8 @@ from toolkit.sim.prompt import (
     parts,
 )
 from toolkit.sim.standin.arguments import Reading
-from toolkit.sim.standin.choose import MAX_CALLS, MAX_TEXT, Step, borrow, plan, steps_from
-from toolkit.sim.standin.tools import Argument, Tool
-from toolkit.sim.standin.words import split, tokenize
+from toolkit.sim.standin.choose import MAX_CALLS, MAX_TEXT, Step, plan, steps_from
+from toolkit.sim.standin.words import Argument, Tool, split, tokenize
 
 MAX_MESSAGES = 4  # the user's last message, and those that it may be following up
 Made = list[tuple[Call, Result]]
@@ -49,21 +48,21 @@ def respond(prompt: Prompt) -> Draft:
     steps: list[Step] = []
     made: Made = []
     for text, calls in _messages(prompt.turns)[-MAX_MESSAGES:]:
-        steps, forbidden = _follow_up(text, tools, _remembered(steps, made, tools))
-        made = calls
+        planned = plan(text, tools, _remembered(steps, made, tools))
+        steps, made = planned or [], calls
     steps = [
         replace(step, values=_from_results(step.lacking, made) | step.values) for step in steps
     ]
 
     ready = [_intent(step) for step in steps if not step.lacking and not step.doubt]
-    allowed = [tool for tool in tools if tool not in forbidden]
+    allowed = [] if planned is None else tools
     due, final = _progress(ready, made, [tool.name for tool in allowed])
     called = {call.name for call, _ in made}
     lines = [_report(call, result) for call, result in final]
     lines += dict.fromkeys(
         _question(s) for s in steps if (s.lacking or s.doubt) and s.tool.name not in called
     )
-    said = "\n".join(lines) or _no_call(tools, forbidden)
+    said = "\n".join(lines) or _no_call(tools, negated=planned is None)
     if choice.mode == "required" and not due:
         due = [_forced(allowed, steps, text, made, said)]
     if due:
@@ -101,28 +100,6 @@ def _remembered(steps: list[Step], made: Made, tools: list[Tool]) -> list[Step]:
         for tool in tools
         if tool.name == call.name
     ]
-
-
-def _follow_up(text: str, tools: list[Tool], earlier: list[Step]) -> tuple[list[Step], list[Tool]]:
-    """A message that holds only values, such as "And in Cairo?", goes on from the one before."""
-    steps, forbidden = plan(text, tools)
-    tokens = tokenize(text, free_text=":" in text)
-    goes_on = re.match(r"(?i)\W*(and|also|now|what about|how about)\b", text)
-    asks = not goes_on and any(token.among("questions") for token in tokens)
-    negates = any(token.among("negations", "exceptions") for token in tokens)
-    varied = []
-    for old in [] if asks or negates or len(text) >= MAX_TEXT else earlier:
-        if any(not step.lacking or step.tool is not old.tool for step in steps):
-            continue
-        reading = Reading(text, tokens, old.tool, old.lacking or old.tool.arguments)
-        left = [token for token in reading.left if token.kind != "word" or not old.lacking]
-        adds = not old.tool.acts and any(token.among("prepositions") for token in tokens)
-        if reading.found and not left and (old.lacking or goes_on or adds):
-            for new in steps_from(reading):
-                varied.append(Step(old.tool, old.values | new.values, new.doubt or old.doubt))
-    if any(token.among("pointers") for token in tokens):
-        steps = [shared for step in steps for shared in borrow(step, earlier)]
-    return varied or steps, forbidden
 
 
 def _from_results(arguments: list[Argument], made: Made) -> Json:
@@ -311,10 +288,10 @@ def _question(step: Step) -> str:
     return f"To call {step.tool.name} I need {' and '.join(needs)}. What should I use?"
 
 
-def _no_call(tools: list[Tool], forbidden: list[Tool]) -> str:
+def _no_call(tools: list[Tool], negated: bool) -> str:
     if not tools:
         return "I am a simulated model and can only answer from tools, and I may use none here."
-    if forbidden:
+    if negated:
         return "I read that as saying what not to do, so I called nothing. Say only what you want."
     names = ", ".join(tool.name for tool in tools[:10])
     return (
