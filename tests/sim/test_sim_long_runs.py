@@ -6,12 +6,12 @@ import struct
 
 import anthropic
 import pytest
+import traffic
 from anthropic.types.beta import BetaMessage
-from openai.types.responses import Response
 
 from toolkit import Model, Registry, run, sim
 from toolkit.formats import APIS, wire_for
-from toolkit.formats.values import Call, Result, Turn
+from toolkit.formats.values import Result
 from toolkit.sim.service import Service
 
 CLAUDE, GPT = "claude-haiku-4-5", "gpt-5.4"
@@ -90,36 +90,16 @@ def test_a_picture_costs_by_its_area_and_is_not_seen(api):
     assert "cannot see" in chat.answer
 
 
-@pytest.mark.parametrize(
-    ("api", "search", "kinds"),
-    [
-        (
-            "anthropic",
-            {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"},
-            ["server_tool_use", "tool_search_tool_result", "tool_use"],
-        ),
-        (
-            "openai-responses",
-            {"type": "tool_search"},
-            ["tool_search_call", "tool_search_output", "function_call"],
-        ),
-    ],
-)
-def test_a_deferred_tool_is_searched_for_once(api, search, kinds):
-    wire, history = wire_for(api), [ASKED]
-    deferred = Registry([get_weather]).schemas(api)[0] | {"defer_loading": True}
+def test_a_deferred_tool_costs_nothing_until_it_is_found():
+    search = {"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}
+    deferred = Registry([get_weather]).schemas("anthropic")[0] | {"defer_loading": True}
     tools = [search, deferred | {"description": "Get the weather. " * 100}]
-    body = send(api, request(api, history, tools=tools))
-    (BetaMessage if api == "anthropic" else Response).model_validate(body)
-    assert [part["type"] for part in body[wire.OUTPUT[0]]] == kinds
+    asked = request("anthropic", [ASKED], tools=tools)
+    body = send("anthropic", asked, [[*SEARCH, STAGED[-1]]])
+    kinds = [block.type for block in BetaMessage.model_validate(body).content]
+    assert kinds == ["server_tool_use", "tool_search_tool_result", "tool_use"]
     assert body["usage"]["input_tokens"] < 100
-    call = Call("toolu_1" if api == "anthropic" else "call_1", "get_weather", "{}")
-    history += wire.read_reply(body).messages + wire.write_results([Result(call.id, "ok")], [call])
-    history += wire.write_turn(Turn("assistant", "Fine.")) + wire.write_turn(
-        Turn("user", "And in Rome?")
-    )
-    body = send(api, request(api, history, tools=tools))
-    assert [part["type"] for part in body[wire.OUTPUT[0]]] == kinds[-1:]
+    assert "Stage it with a script" in send("anthropic", asked)["error"]["message"]
 
 
 def test_a_tool_outside_allowed_tools_is_not_called():
@@ -132,6 +112,7 @@ def test_a_tool_outside_allowed_tools_is_not_called():
         assert send("openai-responses", body)["output"][-1]["type"] == kind
 
 
+SEARCH = [sim.server_call("tool_search", query="weather"), sim.server_result(["get_weather"])]
 STAGED = [
     sim.compaction("So far, nothing."),
     sim.server_call("web_search", query="tides"),
@@ -157,12 +138,43 @@ def test_staged_parts_fit_the_sdks_types_and_survive_a_stream():
     assert streamed.container.id == whole.container.id
     assert [block.tool_use_id for block in whole.content[2:5:2]] == ["srvtoolu_1", "srvtoolu_2"]
 
-    body = request("openai-responses", [ASKED], tools=[{"type": "web_search"}])
-    output = Response.model_validate(send("openai-responses", body, [STAGED])).output
-    kinds = ["compaction", "web_search_call", "code_interpreter_call", "message", "function_call"]
-    assert [item.type for item in output] == kinds
-    error = send("openai-chat", request("openai-chat", [ASKED]), [STAGED])["error"]
-    assert "no server tools" in error["message"]
+    for api in ("openai-chat", "openai-responses"):
+        assert 'on "anthropic"' in send(api, request(api, [ASKED]), [STAGED])["error"]["message"]
+
+
+def fields(value, path=""):
+    """The path and type of each value. What the model wrote for a tool has no fixed shape."""
+    if isinstance(value, list):
+        return {field for one in value for field in fields(one, path + "[]")}
+    if not isinstance(value, dict):
+        return set() if value is None else {(path, type(value))}
+    path += value.get("type", "")
+    inner = (fields(one, f"{path}.{key}") for key, one in value.items() if key != "input")
+    return set().union(*inner)
+
+
+def recorded(api):
+    served = (one for one in traffic.exchanges() if one["official"] and one["status"] == 200)
+    return [one["response"] for one in served if one["api"] == api and one["response"]]
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_usage_has_only_fields_that_the_service_sends(api):
+    real = fields([reply.get("usage") for reply in recorded(api)])
+    simulated = fields([send(api, request(api, [ASKED]))["usage"]])
+    assert sum("cache" in path for path, _ in simulated) == 2
+    assert simulated <= real
+
+
+def test_staged_searches_have_the_fields_that_the_service_sends():
+    real = [block for reply in recorded("anthropic") for block in reply["content"]]
+    staged = send("anthropic", request("anthropic", [ASKED]), [[*STAGED[1:3], *SEARCH]])["content"]
+    assert len(staged) == 4
+    for block in staged:
+        alike = [one for one in real if one["type"] == block["type"]]
+        assert fields(block) <= set().union(*map(fields, alike))
+        # `caller` comes only with newer versions of the tools.
+        assert set.intersection(*map(set, alike)) - {"caller"} <= set(block)
 
 
 def test_a_paused_turn_goes_on_with_the_next_reply():

@@ -232,7 +232,7 @@ def test_a_framework_gets_its_answer_as_a_call():
     ]
 
 
-@pytest.mark.parametrize("filler", ["x" * 2000, "and so on, " * 50])
+@pytest.mark.parametrize("filler", ["x" * 2000, "and so on, " * 50, "1 " * 900])
 def test_a_message_that_is_too_long_calls_nothing(ask, filler):
     chat = ask(f"Get the weather in Oslo. {filler}")
     assert not chat.calls

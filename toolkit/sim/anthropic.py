@@ -11,8 +11,7 @@ from toolkit.formats import anthropic as wire
 from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dicts
 from toolkit.formats.values import Turn
 from toolkit.rules import reasons, stamps
-from toolkit.sim.prompt import Draft, Prompt, Unanswerable
-from toolkit.sim.tokens import pieces, tokens_in, tokens_out
+from toolkit.sim.prompt import Draft, Prompt, Unanswerable, pieces, tokens_in, tokens_out
 
 _REASONS = {
     "cut_off": "max_tokens",

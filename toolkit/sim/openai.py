@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 
 from toolkit.formats import openai_chat, openai_responses
-from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dicts
+from toolkit.formats.jsontext import Json, as_dict, as_text
 from toolkit.formats.values import Turn
 from toolkit.rules import reasons, stamps
-from toolkit.sim.prompt import Draft, Prompt, Unanswerable
-from toolkit.sim.tokens import pieces, tokens_in, tokens_out
+from toolkit.sim.prompt import Draft, Prompt, pieces, tokens_in, tokens_out
 
 # Every reply has the same time, 2027-01-01, so that a re-run gives the same bytes.
 CREATED = 1_798_761_600
@@ -26,10 +25,6 @@ _ECHOED: Json = {
 
 
 def completion(prompt: Prompt, draft: Draft) -> Json:
-    if draft.server:
-        raise Unanswerable(
-            "Chat Completions has no server tools or compaction. Use another format."
-        )
     tokens = tokens_in(prompt)
     calls = tuple(draft.calls(prompt, "call_", tokens.stamp))
     (message,) = openai_chat.write_turn(Turn("assistant", draft.text, calls))
@@ -113,34 +108,9 @@ def response(prompt: Prompt, draft: Draft) -> Json:
     }
 
 
-def _server_items(prompt: Prompt, draft: Draft) -> list[Json]:
-    """Here a server call and its result are always in the same reply, and mostly one item."""
-    items: list[Json] = []
-    results = (part.value for part in draft.server if part.kind == "result")
-    done = {"status": "completed"}
-    for part in draft.server:
-        if part.kind == "compaction":
-            items.append({"type": "compaction", "encrypted_content": part.value})
-        elif part.kind == "web_search":
-            pages = [{"type": "url", "url": page.get("url")} for page in dicts(next(results, []))]
-            action = {"type": "search", **part.value, "sources": pages}
-            items.append({"type": "web_search_call", "action": action} | done)
-        elif part.kind == "code_execution":
-            logs = [{"type": "logs", "logs": as_text(next(results, ""))}]
-            ran = {"container_id": "cntr_simulated", "outputs": logs} | part.value
-            items.append({"type": "code_interpreter_call"} | ran | done)
-        elif part.kind == "tool_search":
-            names = as_list(next(results, []))
-            found = [tool for tool in dicts(prompt.body.get("tools")) if tool.get("name") in names]
-            search: Json = {"call_id": None, "execution": "server"} | done
-            items.append({"type": "tool_search_call", "arguments": part.value} | search)
-            items.append({"type": "tool_search_output", "tools": found} | search)
-    return items
-
-
 def _items(prompt: Prompt, draft: Draft, stamp: str) -> list[Json]:
-    items = _server_items(prompt, draft)
-    if draft.text or not (draft.intents or items):
+    items: list[Json] = []
+    if draft.text or not draft.intents:
         part: Json = {"type": "output_text", "text": draft.text, "annotations": []}
         if draft.ending == "refused":
             part = {"type": "refusal", "refusal": draft.text}

@@ -11,9 +11,15 @@ from toolkit.formats.requests import WIRES
 from toolkit.formats.values import SOURCE_HEADER
 from toolkit.rules import error_body, refusal
 from toolkit.sim import anthropic, openai
-from toolkit.sim.prompt import Draft, Prompt, Unanswerable, read_prompt
+from toolkit.sim.prompt import (
+    Draft,
+    Prompt,
+    Unanswerable,
+    read_prompt,
+    until_dropped,
+    within_limits,
+)
 from toolkit.sim.script import Player, Script, stand_in
-from toolkit.sim.tokens import until_dropped, within_limits
 
 ADDRESS = "127.0.0.1"
 MAX_BODY_BYTES = 32 * 2**20  # Anthropic's own limit for a Messages request
@@ -86,8 +92,8 @@ def _endpoint(path: str) -> Endpoint | None:
 
 
 def _reply(prompt: Prompt, draft: Draft, endpoint: Endpoint) -> Answer | None:
-    if draft.ending == "paused" and prompt.api != "anthropic":
-        raise Unanswerable('Only Messages has `pause_turn`. Play sim.paused on "anthropic".')
+    if (draft.server or draft.ending == "paused") and prompt.api != "anthropic":
+        raise Unanswerable('Play server tools, compaction and `pause_turn` on "anthropic".')
     dropped = draft.ending == "dropped"
     draft = until_dropped(draft) if dropped else within_limits(draft, prompt)
     body = endpoint.write(prompt, draft)

@@ -1,4 +1,4 @@
-"""The stand-in: a rule that plays the model. docs/simulator.md states it in full.
+"""The stand-in: a rule that plays the model. docs/simulator.md states it in a paragraph.
 
 It plans the calls that the user's last message asks for, makes those not yet made, retries a
 failed one if the error says how, and then reports the results and asks for what it lacked.
@@ -18,31 +18,22 @@ from toolkit.formats.history import pair_calls
 from toolkit.formats.jsontext import Json, as_dict, as_text, loads
 from toolkit.formats.schemas import validator
 from toolkit.formats.values import Call, Result, Turn
-from toolkit.sim.prompt import (
-    PICTURES,
-    Draft,
-    Intent,
-    Prompt,
-    ServerPart,
-    Unanswerable,
-    is_spoken,
-    parts,
-)
+from toolkit.sim.prompt import PICTURES, Draft, Intent, Prompt, Unanswerable, is_spoken, parts
 from toolkit.sim.standin.arguments import Reading
 from toolkit.sim.standin.choose import MAX_CALLS, MAX_TEXT, Step, plan, steps_from
 from toolkit.sim.standin.words import Argument, Tool, split, tokenize
 
 MAX_MESSAGES = 4  # the user's last message, and those that it may be following up
+_FORMS = {"date": "YYYY-MM-DD", "prose": "in quotes", "formal": "in quotes"}
 Made = list[tuple[Call, Result]]
 
 
 def respond(prompt: Prompt) -> Draft:
     choice = prompt.choice
-    if others := [kind for kind in prompt.built_in if "tool_search" not in kind]:
-        raise Unanswerable(f"A `{others[0]}` tool is not simulated. Stage it with a script.")
-    searchable = bool(prompt.built_in)
-    offered = [tool for tool in prompt.tools if searchable or tool.name not in prompt.unloaded]
-    offered = [tool for tool in offered if not choice.names or tool.name in choice.names]
+    if prompt.built_in:
+        kind = prompt.built_in[0]
+        raise Unanswerable(f"A `{kind}` tool is not simulated. Stage it with a script.")
+    offered = [tool for tool in prompt.tools if not choice.names or tool.name in choice.names]
     offered = [] if choice.mode == "none" else offered
     tools = [Tool(t.name, t.description, as_dict(t.schema), as_dict(t.schema)) for t in offered]
     steps: list[Step] = []
@@ -55,7 +46,7 @@ def respond(prompt: Prompt) -> Draft:
     ]
 
     ready = [_intent(step) for step in steps if not step.lacking and not step.doubt]
-    allowed = [] if planned is None else tools
+    allowed = [tool for tool in tools if planned is not None or tool.score(tokenize(text)) < 3]
     due, final = _progress(ready, made, [tool.name for tool in allowed])
     called = {call.name for call, _ in made}
     lines = [_report(call, result) for call, result in final]
@@ -66,10 +57,7 @@ def respond(prompt: Prompt) -> Draft:
     if choice.mode == "required" and not due:
         due = [_forced(allowed, steps, text, made, said)]
     if due:
-        due = due[: MAX_CALLS if choice.parallel else 1]
-        found = sorted(prompt.unloaded & {intent.name for intent in due})
-        search = ServerPart("tool_search", {"query": " ".join(found)}), ServerPart("result", found)
-        return Draft(intents=tuple(due), server=search if found else ())
+        return Draft(intents=tuple(due[: MAX_CALLS if choice.parallel else 1]))
     asked = max((turn.start for turn in prompt.turns if is_spoken(turn)), default=0)
     if any(parts(prompt.history[asked:], *PICTURES)):
         said += "\nI was sent a picture, and as a simulated model I cannot see it."
@@ -200,15 +188,8 @@ def _blank(argument: Argument) -> Any:
     """The first empty or lowest value that the schema allows."""
     if argument.many:
         return []
-    blanks: list[Any] = [
-        *argument.options,
-        argument.schema.get("minimum", 0),
-        "",
-        False,
-        {},
-        1,
-        0.5,
-    ]
+    lowest = argument.schema.get("minimum", 0)
+    blanks: list[Any] = [*argument.options, lowest, "", False, {}, 1, 0.5]
     blanks += ["1970-01-01", "1970-01-01T00:00:00Z", str(UUID(int=0))]
     return next((blank for blank in blanks if _fits(argument.schema, blank)), None)
 
@@ -238,11 +219,8 @@ def _parsed(text: str) -> Any:
 
 def _report(call: Call, result: Result) -> str:
     """A result as a sentence."""
-    given = [
-        as_text(v)
-        for v in as_dict(_parsed(call.arguments)).values()
-        if type(v) in (str, int, float)
-    ]
+    values = as_dict(_parsed(call.arguments)).values()
+    given = [as_text(value) for value in values if type(value) in (str, int, float)]
     given = [value for value in given if 0 < len(value) <= 40][:3]
     subject = f" for {', '.join(given)}" if given else ""
     value = _parsed(result.content)
@@ -279,11 +257,7 @@ def _question(step: Step) -> str:
         return f"I did not call {step.tool.name}: {step.doubt}. Can you {advice}?"
     needs = []
     for argument in step.lacking:
-        form = " or ".join(map(as_text, argument.options[:10])) or {
-            "date": "YYYY-MM-DD",
-            "prose": "in quotes",
-            "formal": "in quotes",
-        }.get(argument.kind)
+        form = " or ".join(map(as_text, argument.options[:10])) or _FORMS.get(argument.kind)
         needs.append(f"the {' '.join(split(argument.name))}" + (f" ({form})" if form else ""))
     return f"To call {step.tool.name} I need {' and '.join(needs)}. What should I use?"
 

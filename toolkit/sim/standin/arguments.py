@@ -1,7 +1,7 @@
 """Finding a tool's arguments in a request: by their shape, and by the words beside them."""
 
 import re
-from itertools import groupby
+from itertools import groupby, takewhile
 from typing import Any
 
 from toolkit.sim.standin.words import ENGLISH, NOTHING, READING, Argument, Token, Tool, stems
@@ -44,7 +44,9 @@ class Reading:
         if last.kind != "word" or not self.tool.is_value(last):
             return False
         if not self.tool.is_value(token):  # living room
-            return last.word.endswith("ing") and token.word in [a.name for a in self.arguments]
+            return last.word.endswith("ing") and token.word in {
+                one.name for one in self.arguments if "near" in one.cues
+            }
         return token.kind == "word" or (last.opens and token.kind == "name")
 
     def _is_option(self, tokens: list[Token]) -> bool:
@@ -98,9 +100,7 @@ class Reading:
         suits: float | None = ENGLISH["suits"].get(argument.kind, {}).get(token.kind)
         if suits is None or argument.value(token) is None:
             return 0
-        earlier = [t for t in self.tokens[max(index - 4, 0) : index] if not t.among("determiners")]
-        further, before = [NOTHING, NOTHING, *earlier][-2:]
-        after = [*self.tokens[index + 1 : index + 2], NOTHING][0]
+        further, before, after = self._beside(index)
 
         # A label comes after a word ("the billing service"), and before all else ("order 7").
         evidence = self._label(argument, before)
@@ -112,31 +112,41 @@ class Reading:
             cues.add(further.word)  # "less than 5", "from account 7"
         if token.kind != "number" or argument.kind in ("number", "id"):
             evidence += 2.5 * bool(cues & argument.cues)
-        evidence += token.text in argument.examples
+        if token.kind == "code":  # an argument whose example is an identifier too
+            evidence += 2 * any(not example.isalpha() for example in argument.examples)
         if before.word in {"from", "to"} - argument.cues and argument.cues & {"from", "to"}:
             return 0
         if token.kind == "number":
-            units = [unit for unit in _UNITS if unit & (argument.labels | argument.hints)]
-            fitting = any(after.stem in unit for unit in units)
-            if (units and not fitting and any(after.stem in unit for unit in _UNITS)) or (
-                before.word == "by" and further.among("particles")
-            ):
-                return 0  # the wrong unit, or a change ("up by 10") instead of a value
-            is_year = "year" in argument.labels and re.fullmatch(r"(19|20)\d\d", token.text)
-            evidence += 3 * bool(fitting or is_year)
+            if "year" in argument.labels and re.fullmatch(r"(19|20)\d\d", token.text):
+                evidence += 3
+            # A bare number has to count something ("10 times"), and "up by 10" is only a change.
+            counts = after.kind != "mark" and not after.among("prepositions", "joins")
+            is_bare = not (counts or evidence or argument.required)
+            is_change = before.word == "by" and further.among("particles")
+            if is_bare or is_change or _is_other_unit(after, argument):
+                return 0
         if token.kind == "word":
-            # An ordinary word is a value only by its position: "in the kitchen", not "a nice room".
-            article = [NOTHING, *self.tokens][index]
-            describes = after.stem in self.tool.known
-            if article.among("possessives") or (describes and article.word in ("a", "an")):
+            if not self._stands_as_value(index, argument, bool(evidence)):
                 return 0
-            follows = before.among("prepositions", "joins", "particles") or before.kind == "number"
-            follows = follows or before.stem in READING | self.tool.verbs
-            placed = follows or describes or len(self.tokens) < 3
-            if not (evidence or (argument.required and placed)):
-                return 0
-            evidence += 0.3 * before.among("prepositions") + 0.2 * describes
+            evidence += 0.3 * before.among("prepositions") + 0.2 * (after.stem in self.tool.known)
         return suits + evidence + 0.2 * argument.required if suits or evidence >= 2 else 0
+
+    def _stands_as_value(self, index: int, argument: Argument, labelled: bool) -> bool:
+        """An ordinary word is a value only by its position: "in the kitchen", not "a nice room"."""
+        _, before, after = self._beside(index)
+        article = [NOTHING, *self.tokens][index]
+        describes = after.stem in self.tool.known
+        if article.among("possessives") or (describes and article.word in ("a", "an")):
+            return False
+        follows = before.among("prepositions", "joins", "particles") or before.kind == "number"
+        follows = follows or before.stem in READING | self.tool.verbs | {"many"}
+        return labelled or (argument.required and (follows or describes or len(self.tokens) < 3))
+
+    def _beside(self, index: int) -> tuple[Token, Token, Token]:
+        """The two tokens before a value, without determiners, and the one after it."""
+        earlier = [t for t in self.tokens[max(index - 4, 0) : index] if not t.among("determiners")]
+        further, before = [NOTHING, NOTHING, *earlier][-2:]
+        return further, before, [*self.tokens[index + 1 : index + 2], NOTHING][0]
 
     def _label(self, argument: Argument, label: Token) -> float:
         """A word of an argument's name counts most. One that other arguments share counts less."""
@@ -192,13 +202,18 @@ class Reading:
         for n in range(max(run[0], 1), content[0]):
             if tokens[n].among("introducers") and (n == run[0] or not tokens[n - 1].is_grammar):
                 start = n + 1
-        if tokens[start - 1].among("introducers"):
-            while end <= run[-1] and tokens[end].kind == "word" and not tokens[end].is_grammar:
-                end += 1
-        elif (
-            tokens[start - 1].word in ("a", "an")
-            and end <= run[-1]
-            and tokens[end].stem in self.tool.known
-        ):
-            return range(0)  # "a birthday message" describes the text, and does not give it
+        # The tool's own noun may follow: "nursing jobs" gives a text, "a birthday message" none.
+        lead = tokens[start - 1]
+        tail = [*takewhile(lambda token: not token.is_grammar, tokens[end : run[-1] + 1])]
+        if tail and lead.word in ("a", "an"):
+            return range(0)
+        if lead.among("introducers") and lead.word != "for":
+            end += len(tail)
         return range(start, end)
+
+
+def _is_other_unit(unit: Token, argument: Argument) -> bool:
+    """Whether "2 hours" is offered for `minutes`. The stand-in converts nothing."""
+    said = [names for names in _UNITS if unit.stem in names]
+    wanted = [names for names in _UNITS if names & (argument.labels | argument.hints)]
+    return bool(said and wanted and said[0] not in wanted)

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass, replace
-from itertools import pairwise, product
+from itertools import dropwhile, pairwise, product
 
 from toolkit.formats.jsontext import Json
 from toolkit.sim.standin.arguments import Reading
@@ -24,6 +24,7 @@ from toolkit.sim.standin.words import (
 MAX_CALLS = 32
 MAX_WORDS = 150
 MAX_TEXT = 2000  # characters that are read of a message or an error, and repeated of a result
+_NEGATION = re.compile(rf"\b({'|'.join(ENGLISH['groups']['negations'])})(?!\S| \. \d)")
 _MAKING = stems("make send book buy")  # what "I need a taxi" can ask for
 
 
@@ -48,8 +49,9 @@ def plan(text: str, tools: list[Tool], earlier: list[Step]) -> list[Step] | None
     closest = _closest(tokens, tools)
     if not any(argument.is_text for argument in closest.arguments):
         tokens = tokenize(text)
-    said = " ".join(token.word for token in tokens)
-    if re.search(rf"\b({'|'.join(ENGLISH['groups']['negations'])})(?!\S)", said):
+    # A later sentence may take the order back, even where free text would swallow it.
+    later = dropwhile(lambda token: not token.opens, tokenize(text)[1:])
+    if _NEGATION.search(" ".join(token.word for token in [*tokens, *later])):
         return None
     if len(text) >= MAX_TEXT or len(tokens) > MAX_WORDS:
         return [Step(closest, {}, "the message is too long for me")]
@@ -102,22 +104,19 @@ def _requests(tokens: list[Token], tools: list[Tool]) -> list[list[Token]]:
 def _verb(clause: list[Token]) -> Token:
     """The word that gives an order, as in "Can you cancel it?" but not "Did you cancel it?"."""
     for index, token in enumerate(clause):
-        further, before = [NOTHING, NOTHING, *clause[:index]][-2:]
+        before = clause[index - 1] if index else NOTHING
         asks = token.among("questions", "auxiliaries") and not token.among("requests")
         if (asks and not before.among("pronouns")) or token.among("determiners", "past"):
             break
         if not token.is_grammar:
-            states = before.among("subjects") and not further.among("requests")
-            return token if token.kind == "word" and not states else NOTHING
+            return token if token.kind == "word" else NOTHING
     return NOTHING
 
 
 def _best(text: str, request: list[Token], tools: list[Tool]) -> Tool | None:
     """The tool that shares the most words and uses the most values, if one stands out."""
-    tools = [tool for tool in tools if _obeys(request, tool)]
-    top = max((tool.score(request) for tool in tools), default=0)
     fits = {}
-    for tool in (tool for tool in tools if tool.score(request) >= top - 3):
+    for tool in (tool for tool in tools if _obeys(request, tool)):
         reading = Reading(text, request, tool, tool.arguments)
         if _is_meant(request, reading):
             used = sum(token.kind != "word" for token in reading.values)
@@ -173,10 +172,13 @@ def _is_meant(request: list[Token], reading: Reading) -> bool:
     if tool.score(request) >= 3 or (topical and topical + len(reading.found) >= len(unknown)):
         return True
     # Values can speak for themselves: "What's in notes/todo.txt?"
-    if said & labels:
-        return reading.left == unknown and len(unknown) < len(reading.found)
+    if len(reading.left) > len(unknown):
+        return False
+    if said & labels or (tool.score(request) and not tool.acts):
+        return len(unknown) < len(reading.found)
     shapes = {token.kind for token in reading.values}
-    return not (tool.acts or reading.left or "word" in shapes or shapes <= {"name"})
+    is_clear = bool(shapes - {"name"}) and shapes.isdisjoint({"word", "text"})
+    return is_clear and not tool.acts and (not unknown or len(reading.found) > 2)
 
 
 def _steps(text: str, request: list[Token], tool: Tool) -> list[Step]:
