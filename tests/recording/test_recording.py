@@ -252,15 +252,22 @@ def test_a_file_saved_on_windows_replays():
 
 
 @pytest.mark.parametrize(
-    "path", sorted((kit.ROOT / "data/recordings").glob("*.json")), ids=lambda p: p.name
+    "path", sorted((kit.ROOT / "data/recordings/smollm3").glob("*.json")), ids=lambda p: p.name
 )
 def test_a_shipped_recording_is_the_local_models_and_a_lesson_replays_it(path):
     lessons = [p.read_text(encoding="utf-8") for p in (kit.ROOT / "notebooks").glob("*.ipynb")]
     assert any(path.name in lesson for lesson in lessons)
     with replay(path) as recording:
-        assert "SmolLM2" in recording.server
+        assert "SmolLM3" in recording.server
         assert recording.command == f"python scripts/remake_recordings.py {path.stem}"
         assert {json.loads(take.reply)["model"] for take in recording.takes} == {recording.model}
+
+
+def test_the_recordings_that_saved_lessons_replay_are_kept():
+    lesson_12 = ["first_run", "prompt_text", "listing", "repeats", "descriptions", "searches"]
+    for name in ["recovery", *lesson_12, "errors", "order_ids"]:
+        with replay(kit.ROOT / f"data/recordings/{name}.json") as recording:
+            assert "SmolLM2" in recording.server
 
 
 def test_a_recording_of_the_first_release_replays_and_opens():
