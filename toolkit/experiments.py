@@ -4,7 +4,6 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice, product
 from statistics import NormalDist
 from time import perf_counter
@@ -71,33 +70,41 @@ class Variant(NamedTuple):
 
 
 @dataclass(eq=False)
-class _Trial:
+class _Trial(Handler):
     """One run. It is filled in step by step, so a row can be made at any moment."""
 
     variant: str
     question: Question
     repeat: int
-    live: bool
+    budget: "_Budget"
     tools: Registry
     steps: Iterator[Transcript]
     chat: Transcript | None = None
     status: str = "not_run"
     error: str | None = None
     seconds: float = 0.0
+    thread: int = 0  # where its step is running
 
-    def advance(self, budget: "_Budget") -> None:
+    def admit(self, trip: RoundTrip) -> None:
+        """Charge its requests to the budget. This is under the SDK, so retries count too."""
+        is_live = trip.request.url.host != settings.SIMULATOR_HOST
+        if is_live and self.thread == threading.get_ident():
+            self.budget.spend()
+
+    def advance(self) -> None:
         """Send one request, or run one batch of calls."""
         began, self.status = perf_counter(), "stopped"
+        self.thread = threading.get_ident()
         try:
-            with _Meter(budget):
+            with self:
                 self.chat = next(self.steps)
             if self.chat.status not in ("awaiting_model", "wants_tools"):
                 self.status = self.chat.status
         except KeyboardInterrupt as error:
             self.chat = getattr(error, "transcript", self.chat)
-            budget.interrupt()
+            self.budget.interrupt()
         except Exception as error:
-            if not budget.is_closed() or str(error) != budget.closed_because:
+            if not self.budget.is_closed() or str(error) != self.budget.closed_because:
                 self.chat = getattr(error, "transcript", self.chat)
                 self.fail(error)
         finally:
@@ -149,14 +156,14 @@ def experiment(
     named = _variants(variants, model)
     asked = _questions(questions, named)
     intercepted = "TOOLKIT_INTERCEPTED" in settings.read()  # by `replay` or `simulate`
+    budget, live = _Budget(max_requests), 0
     trials = []
     # A variant's questions run together, which lets a server reuse its cached prompt.
     for repeat, name, question in product(range(1, repeats + 1), named, asked):
         tools, own_model, system = named[name]
         run = steps(own_model or model, tools, question.text, system=system, max_rounds=max_rounds)
-        is_live = (own_model or model).source == "live" and not intercepted
-        trials.append(_Trial(name, question, repeat, is_live, tools, run))
-    live = sum(trial.live for trial in trials)
+        live += (own_model or model).source == "live" and not intercepted
+        trials.append(_Trial(name, question, repeat, budget, tools, run))
     if live > max_requests:
         raise ToolkitError(
             f"Nothing was sent: {live} live runs need {live} requests or more, and the cap is "
@@ -164,7 +171,7 @@ def experiment(
         )
     if live:
         print(f"{live} live runs. At most {max_requests} requests will be sent, retries included.")
-    budget, recording = _Budget(max_requests), tape.current()
+    recording = tape.current()
     # Identical requests get their recorded replies in order, and a browser has no threads.
     if recording or background.IN_BROWSER:
         workers = 1
@@ -204,7 +211,7 @@ def _questions(given: Iterable[str | Question], variants: dict[str, Variant]) ->
             raise ToolkitError(f"A question is text or a Question(text, tool), not {text!r:.80}.")
         if tool not in (None, ..., *offered):
             raise ToolkitError(
-                f"{text!r} expects {tool!r}, which no variant offers. Use {offered}."
+                f"{text!r} expects {tool!r}, which no variant offers. Use one of {offered}."
             )
         can_judge = isinstance(arguments, Mapping) or callable(arguments)
         if arguments is not None and not (isinstance(tool, str) and can_judge):
@@ -241,18 +248,6 @@ class _Budget:
             self.sent += 1
 
 
-class _Meter(Handler):
-    """Charges this thread's requests to the budget. It is under the SDK, so retries count too."""
-
-    def __init__(self, budget: _Budget) -> None:
-        self._budget, self._thread = budget, threading.get_ident()
-
-    def admit(self, trip: RoundTrip) -> None:
-        live = trip.request.url.host != settings.SIMULATOR_HOST
-        if live and threading.get_ident() == self._thread:
-            self._budget.spend()
-
-
 def _run(trials: list[_Trial], budget: _Budget, workers: int, on_end: Callable[[int], Any]) -> None:
     """Take `workers` trials a step at a time: together if they can overlap, then the others."""
     waiting = iter(trials)
@@ -267,12 +262,12 @@ def _run(trials: list[_Trial], budget: _Budget, workers: int, on_end: Callable[[
             if not active:
                 return
             together = [trial for trial in active if workers > 1 and trial.can_overlap]
-            tasks = [background.Task().start(partial(trial.advance, budget)) for trial in together]
+            tasks = [background.Task().start(trial.advance) for trial in together]
             for task in tasks:
                 task.wait()
             for trial in active:
                 if trial not in together and not budget.interrupted:
-                    trial.advance(budget)
+                    trial.advance()
             on_end(sum(trial.status != "stopped" for trial in active))
             active = [trial for trial in active if trial.status == "stopped"]
     except KeyboardInterrupt:

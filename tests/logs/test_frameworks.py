@@ -143,9 +143,7 @@ def test_check_never_passes_a_frameworks_messages_unread(lc, api):
     dumps = [[m.model_dump() for m in messages], lc.messages_to_dict(messages), dumpd(messages)]
     for given in (messages, {"messages": messages}, {"input": messages}, asking, *dumps, MESSAGES):
         problems = check(given, api)
-        assert [(problem.rule, problem.severity) for problem in problems] == [
-            ("unreadable", "error")
-        ]
+        assert [(p.rule, p.severity) for p in problems] == [("unreadable", "error")]
         assert "Transcript.from_messages" in str(problems)
     assert errors(Transcript.from_messages(messages, api))
 

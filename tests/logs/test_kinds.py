@@ -274,3 +274,20 @@ USER = {"role": "user", "content": "Hi"}
 def test_what_is_not_understood_is_refused_with_a_pointer_to_watch(content):
     with pytest.raises(ToolkitError, match=r"watch\(\)"):
         opened(content)
+
+
+@every_api
+@pytest.mark.parametrize("written", [float, str])
+def test_token_counts_that_were_not_exported_as_whole_numbers(api, written):
+    chat = story(api)
+    lines = [{"request": e.request, "response": e.reply} for e in chat.exchanges]
+    for line in lines:
+        usage = json.dumps(line["response"]["usage"])
+        line["response"]["usage"] = json.loads(usage, parse_int=written)
+    assert_same_run(*opened(lines), chat)
+
+
+def test_a_stream_that_was_logged_as_a_list_of_events_is_refused():
+    events = [{"choices": [{"delta": {"content": "Hi"}}]}]
+    with pytest.raises(ToolkitError, match="none of the three formats"):
+        opened([{"request": {"messages": [USER]}, "response": events}])

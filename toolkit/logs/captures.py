@@ -38,7 +38,8 @@ def read_capture(log: Log) -> Iterator[HttpExchange]:
         url = as_text(request.get("uri") or request.get("url"))
         status = response.get("status", response.get("status_code"))
         status = as_dict(status).get("code", status)
-        if not wire_at(url) or request.get("method") != "POST" or status in range(300, 400):
+        is_post = as_text(request.get("method")).upper() == "POST"
+        if not wire_at(url) or not is_post or status in range(300, 400):
             log.skipped += 1
             continue
         what = f"Request {number} in {log.name}"

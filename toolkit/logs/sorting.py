@@ -306,7 +306,7 @@ def read_outcome(http: HttpExchange, wire: Wire, sent: int) -> tuple[Exchange, l
         error = as_text(body)[:2000] or "The reply was empty, or was not logged."
     if not error and (status or body is not None):
         try:
-            reply = wire.read_reply(body)
+            reply = wire.read_reply(_with_whole_counts(body))
             exchange = replace(exchange, ending=reply.ending, reason=reply.reason)
             added, status = len(reply.messages), status or 200
             return replace(exchange, status=status, added=added, usage=reply.usage), reply.messages
@@ -329,6 +329,14 @@ def _read_body(reply: Any, wire: Wire) -> Any:
     # Through UTF-16, to rejoin a character whose two halves came in two events.
     text = json.dumps(reply, ensure_ascii=False).encode("utf-16", "surrogatepass")
     return loads(redact(text.decode("utf-16", "replace")), "A reply")
+
+
+def _with_whole_counts(body: Any) -> Any:
+    """Some exporters write a count of tokens as text, or with a decimal point."""
+    if not as_dict(body).get("usage"):
+        return body
+    usage = re.sub(rb'(?<=tokens":)("?)(\d+)(\.0)?\1(?=[,}])', rb"\2", dumps(body["usage"]))
+    return body | {"usage": loads(usage)}
 
 
 def error_text(error: Any) -> str:
