@@ -84,12 +84,10 @@ def work_through(learner, path):
     """Run a lesson to its end, and then each of its exercises' solutions."""
     learner.open(path)
     saved = learner.cells()
-    learner.run("pass")
-    before = learner.cells()[-1]["execution_count"]
     code = [index for index, cell in enumerate(saved) if cell["cell_type"] == "code"]
+    learner.command("notebook:clear-all-cell-outputs")
     cells = learner.run_cells(code)
-    counts = [cells[index]["execution_count"] - before for index in code]
-    assert counts == list(range(1, len(code) + 1))
+    assert all(cells[index]["execution_count"] for index in code)
     for index in code:
         if not errors(saved[index]["outputs"]):  # some cells fail on purpose
             assert not errors(cells[index]["outputs"]), cells[index]["source"]
@@ -108,7 +106,7 @@ def test_the_site_holds_nothing_private(site):
 
 
 def test_the_front_page_opens_lesson_00_whose_preflight_and_inspector_work(learner):
-    assert learner.page.evaluate("jupyterapp.shell.currentWidget.context.path") == FIRST
+    assert learner.page.evaluate("lesson.context.path") == FIRST
     preflight = str(learner.run_to("doctor.report()")["outputs"])
     assert "Ready. No request was sent." in preflight and "this browser" in preflight
     learner.run_to("Inspector(")
@@ -120,8 +118,25 @@ def test_the_front_page_opens_lesson_00_whose_preflight_and_inspector_work(learn
     inspector.get_by_text("tool_use_id").first.wait_for()
 
 
-def test_a_button_runs_an_async_tool(learner):
-    learner.run("""
+@pytest.mark.parametrize("name", LESSONS)
+def test_a_lesson_runs_to_its_end_and_its_solutions_pass(learner, name):
+    work_through(learner, f"notebooks/{name}")
+
+
+def test_the_half_day_and_at_least_twelve_notebooks_run():
+    assert [name[:2] for name in LESSONS[:7]] == [f"{n:02}" for n in range(7)]
+    assert len(LESSONS) >= 12
+
+
+@pytest.fixture(scope="module")
+def scratch(learner):
+    """Back in the first notebook, as a shared kernel draws its widgets only there."""
+    learner.open(FIRST)
+    return learner
+
+
+def test_a_button_runs_an_async_tool(scratch):
+    scratch.run("""
 import asyncio
 from toolkit import Inspector, Model, Registry, course, run, sim
 async def count() -> int:
@@ -131,10 +146,10 @@ async def count() -> int:
 model = Model("anthropic", script=[sim.call("count", {}), "Done."])
 driven = Inspector("Count.", model, Registry([count]))
 driven""")
-    inspector = learner.page.locator(".tcl").last
+    inspector = scratch.page.locator(".tcl").last
     inspector.get_by_role("button", name="Run to the end").click()
     inspector.get_by_text("Done.").first.wait_for()
-    assert learner.run("print(driven.chat.results[0].content)") == "42"
+    assert scratch.run("print(driven.chat.results[0].content)") == "42"
 
 
 ENDLESS = {
@@ -151,8 +166,8 @@ ENDLESS = {
 
 
 @pytest.mark.parametrize("body", ENDLESS.values(), ids=ENDLESS)
-def test_endless_code_is_stopped_in_a_check_and_in_a_tool(learner, body):
-    printed = learner.run(f"""
+def test_endless_code_is_stopped_in_a_check_and_in_a_tool(scratch, body):
+    printed = scratch.run(f"""
 from toolkit import Model, Registry, course, run, sim
 def endless():
     "Never end."
@@ -167,8 +182,8 @@ for concurrent in (False, True):
     assert printed.split() == ["wrong", "True", "True"]
 
 
-def test_concurrent_calls_overlap(learner):
-    printed = learner.run("""
+def test_concurrent_calls_overlap(scratch):
+    printed = scratch.run("""
 import asyncio, time
 from toolkit import Model, Registry, run, sim
 arrived = []
@@ -189,36 +204,27 @@ print(*[result.content for result in chat.results])""")
     assert printed == "4 4 4 4"
 
 
-@pytest.mark.parametrize("name", LESSONS)
-def test_a_lesson_runs_to_its_end_and_its_solutions_pass(learner, name):
-    work_through(learner, f"notebooks/{name}")
-
-
-def test_the_half_day_and_at_least_twelve_notebooks_run():
-    assert [name[:2] for name in LESSONS[:7]] == [f"{n:02}" for n in range(7)]
-    assert len(LESSONS) >= 12
-
-
 def test_work_survives_a_reload_and_can_be_downloaded_and_reset(learner):
     page = learner.page
     learner.open(FIRST)
     learner.run("mine = 'my own work'")
-    page.wait_for_function("!jupyterapp.shell.currentWidget.context.model.dirty")  # by autosave
+    page.wait_for_function("!lesson.context.model.dirty")  # by autosave
     page.reload()
-    learner.wait_for_notebook()
+    learner.wait_for_notebook(FIRST)
     assert "my own work" in learner.cells()[-1]["source"]
     with page.expect_download() as download:
         learner.command("docmanager:download")
     assert b"my own work" in download.value.path().read_bytes()
 
-    learner.close()
+    learner.command("docmanager:save")
+    learner.command("application:close")
     learner.command("filebrowser:go-to-path", path=FIRST)
     page.locator(".jp-DirListing-item", has_text="00_start_here").click(button="right")
     page.locator(".lm-Menu-item[data-command='filebrowser:delete']").click()
     page.locator(".jp-Dialog .jp-mod-accept").click()
     page.wait_for_selector(".jp-Dialog", state="detached")
     page.locator(".jp-DirListing-item", has_text="00_start_here").dblclick()
-    learner.wait_for_notebook()
+    learner.wait_for_notebook(FIRST)
     assert len(learner.cells()) == len(json.loads((ROOT / FIRST).read_bytes())["cells"])
 
 

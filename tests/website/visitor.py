@@ -14,7 +14,7 @@ PATIENCE = 300_000  # milliseconds
 # To a browser, this name is like a laptop's address in a classroom: not a secure origin.
 CLASSROOM = "classroom.test"
 ONLY_LOOPBACK = f"MAP {CLASSROOM} 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-PANEL = "jupyterapp.shell.currentWidget"
+PANEL = "window.lesson"  # the notebook that is being driven
 
 
 class Files(SimpleHTTPRequestHandler):
@@ -62,14 +62,21 @@ class Visitor:
 
     def visit(self, address):
         self.page.goto(address, wait_until="commit")
+        self.wait_for_notebook()
         self.wait_for_kernel()
 
-    def wait_for_notebook(self):
-        self.page.wait_for_function(f"window.{PANEL.replace('.', '?.')}?.context?.isReady")
+    def wait_for_notebook(self, path=""):
+        """Wait until this notebook is open, or any if none is named, and drive it from now on."""
+        script = f"""path => {{
+            const panels = [...(window.jupyterapp?.shell.widgets("main") ?? [])];
+            {PANEL} = panels.find(one => one.context?.isReady && one.context.path.endsWith(path));
+            return Boolean({PANEL});
+        }}"""
+        self.page.wait_for_function(script, arg=path, polling=100)
+        self.page.evaluate(f"jupyterapp.shell.activateById({PANEL}.id)")
 
     def wait_for_kernel(self):
-        self.page.wait_for_function(f"window.{PANEL.replace('.', '?.')}?.sessionContext?.isReady")
-        self.page.wait_for_function(f"{PANEL}.sessionContext.session?.kernel")
+        self.page.wait_for_function(f"Boolean({PANEL}.sessionContext.session?.kernel)", polling=100)
         self.finish(f"{PANEL}.sessionContext.session.kernel.info")
 
     def finish(self, promise):
@@ -82,15 +89,13 @@ class Visitor:
 
     def open(self, path):
         """Open a notebook on the running kernel, emptied: starting another takes much longer."""
-        self.run("%reset -f")
-        kernel = self.page.evaluate(f"{PANEL}.sessionContext.session.kernel.id")
-        self.close()
-        self.command("docmanager:open", path=path, kernel={"id": kernel})
-        self.page.wait_for_function(f"path => {PANEL}?.context?.path === path", arg=path)
+        kernel = f"{PANEL}.sessionContext.session.kernel"
+        self.finish(f"{kernel}.requestExecute({{code: '%reset -f'}}).done")
+        self.command(
+            "docmanager:open", path=path, kernel={"id": self.page.evaluate(f"{kernel}.id")}
+        )
+        self.wait_for_notebook(path)
         self.wait_for_kernel()
-
-    def close(self):
-        self.page.evaluate(f"{PANEL}.dispose()")
 
     def cells(self):
         return self.page.evaluate(f"{PANEL}.model.toJSON().cells")
