@@ -62,8 +62,9 @@ class Server:
         self.env, self.headers = dict(env), dict(headers)
         address = urlsplit(self.url)
         options = dict(pairwise(self.words))  # such as --api-key and its value
-        for values in (headers, env, options, {"words": " ".join(self.words)}):
+        for values in (headers, env, options):
             keys.remember_named(self, values)
+        keys.remember(self, keys.find(" ".join(self.words)))
         self.label = keys.sendable(shlex.join(self.words))
         if self.url:  # without any password or query
             self.label = f"{address.scheme}://{address.netloc.split('@')[-1]}{address.path}"

@@ -133,8 +133,8 @@ class Model:
             failed = failures.explain(error, request, exchange, self.name)
             keep_transcript(error, replace(chat, log=(*chat.log, failed)))
             raise
-        exchange = replace(request.answered(exchange), ending=reply.ending, reason=reply.reason)
-        return chat.with_reply(reply.messages, replace(exchange, usage=reply.usage))
+        read: Json = {"ending": reply.ending, "reason": reply.reason, "usage": reply.usage}
+        return chat.with_reply(reply.messages, request.answered(exchange, **read))
 
     def _request_fields(self, chat: Transcript, tools: Registry) -> bytes:
         """The request, apart from its history."""

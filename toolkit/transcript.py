@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 from uuid import uuid4
@@ -84,6 +85,10 @@ class Transcript:
     @property
     def open_calls(self) -> list[Call]:
         """The pending calls that can still be answered: those of the last reply."""
+        return list(self._open_calls)
+
+    @cached_property
+    def _open_calls(self) -> list[Call]:
         reply, results = history.last_round(self.entries)
         return history.unanswered(reply + results)
 
@@ -99,14 +104,14 @@ class Transcript:
         sources = [entry.turn.source for entry in self.entries] + [e.source for e in self.log]
         return " and ".join(dict.fromkeys(filter(None, sources)))
 
-    @property
+    @cached_property
     def status(self) -> Status:
         if self.halt:
             return self.halt
         reply, results = history.last_round(self.entries)
         ending = reply[-1].ending if reply else "paused"
         if ending not in ("cut_off", "refused"):
-            if history.unanswered(reply + results):
+            if self._open_calls:
                 return "needs_approval" if self.pause and self.waiting else "wants_tools"
             if results or (reply and history.only_reasons(reply[-1])):
                 return "awaiting_model"
@@ -248,11 +253,10 @@ class Transcript:
         taken = {call.id for entry in self.entries for call in entry.turn.calls}
         added = []
         for message in messages:
-            turn = self.wire.read_message(message)
-            calls, notes = history.repaired(turn.calls, taken)
-            entry = history.entry(
-                self.wire, self.wire.with_calls(message, calls) if notes else message
-            )
+            entry = history.entry(self.wire, message)
+            calls, notes = history.repaired(entry.turn.calls, taken)
+            if notes:
+                entry = history.entry(self.wire, self.wire.with_calls(message, calls))
             added.append(
                 history.annotated(
                     entry, ending=exchange.ending, source=exchange.source, notes=notes

@@ -45,7 +45,7 @@ def remember_named(owner: object, values: Mapping[str, Any]) -> None:
 def refresh() -> None:
     """Take in the keys in the environment and in `.env`, even unused or commented out."""
     found = [key for values in settings.sources() for key in _named_keys(values)]
-    found += _NAMED_KEY.findall(settings.dotenv_text())
+    found += find(settings.dotenv_text())
     with _lock:
         _forget_dropped_owners.cache_clear()
         _keys.pop(settings, None)
@@ -53,11 +53,18 @@ def refresh() -> None:
 
 
 def _named_keys(values: Mapping[str, Any]) -> list[str]:
-    return _find_keys("\n".join(f"{name}={value}" for name, value in values.items()))
+    lines = [f"{name}={values[name]}" for name in filter(_may_hold_a_key, values)]
+    return find("\n".join(lines))
+
+
+@lru_cache(maxsize=4096)
+def _may_hold_a_key(name: str) -> bool:
+    return bool(re.search("key|token|secret|authorization|headers", name.lower()))
 
 
 @lru_cache(maxsize=16)
-def _find_keys(text: str) -> list[str]:
+def find(text: str) -> list[str]:
+    """The keys that stand after their names in this text."""
     return _NAMED_KEY.findall(text)
 
 

@@ -109,11 +109,11 @@ class Request:
             text = whole
         self.body = loads(keys.redact(text))
 
-    def answered(self, exchange: Exchange) -> Exchange:
-        """The exchange with what came back."""
+    def answered(self, exchange: Exchange, **facts: Any) -> Exchange:
+        """The exchange with what came back, and these other facts."""
         if self.response is None:
-            return exchange
+            return replace(exchange, **facts)
         label = self.response.headers.get(SOURCE_HEADER)
         source = label if label in ("simulated", "recorded") else exchange.source
         status = self.response.status_code
-        return replace(exchange, status=status, body=dumps(self.body), source=source)
+        return replace(exchange, status=status, body=dumps(self.body), source=source, **facts)

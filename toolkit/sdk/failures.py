@@ -38,7 +38,7 @@ def explain(error: BaseException, request: "Request", exchange: Exchange, model:
     reason = keys.sendable(f"{type(error).__name__}: {error}")
     if isinstance(error, KeyboardInterrupt):
         reason = "Interrupted. The request may have reached the service."
-    return replace(request.answered(exchange), reason=reason, failed=True)
+    return request.answered(exchange, reason=reason, failed=True)
 
 
 def _advice(error: BaseException, request: "Request", model: str) -> str:
