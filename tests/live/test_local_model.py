@@ -56,7 +56,8 @@ def test_a_round_trip_and_its_replay(api, stream, tmp_path):
     with record(tmp_path / "tape.json"):
         chat = ask(api, on_fragment=fragments.append if stream else None)
     assert chat.source == "live" and "Oslo" in chat.calls[0].arguments and "17" in chat.answer
-    assert all(min(exchange.usage) > 0 for exchange in chat.exchanges)
+    usages = [exchange.usage for exchange in chat.exchanges]
+    assert all(usage.input_tokens > 0 and usage.output_tokens > 0 for usage in usages)
     said = "".join(fragment.text for fragment in fragments if fragment.call is None)
     assert said.endswith(chat.answer) if stream else not said
     with replay(tmp_path / "tape.json"):
