@@ -16,6 +16,7 @@ from toolkit.formats.jsontext import Json, as_dict
 from toolkit.formats.values import Call
 from toolkit.guards import background
 from toolkit.guards.keys import sendable
+from toolkit.guards.stopping import IN_BROWSER
 from toolkit.loop import steps
 from toolkit.model import Model
 from toolkit.recording import tape
@@ -173,7 +174,7 @@ def experiment(
         print(f"{live} live runs. At most {max_requests} requests will be sent, retries included.")
     recording = tape.current()
     # Identical requests get their recorded replies in order, and a browser has no threads.
-    if recording or background.IN_BROWSER:
+    if recording or IN_BROWSER:
         workers = 1
     shown = live > 0 if progress is None else progress
     threadless_bar = type("Bar", (tqdm,), {"monitor_interval": 0})

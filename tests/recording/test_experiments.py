@@ -291,7 +291,7 @@ def test_a_timeout_stops_a_plain_tool():
 def test_no_thread_is_started_with_one_worker_or_in_a_browser(monkeypatch, workers, in_browser):
     model, tools = Model("openai-chat", script=[RIGHT]), stock_tools()
     monkeypatch.setattr(threading.Thread, "start", None)
-    monkeypatch.setattr("toolkit.guards.background.IN_BROWSER", in_browser)
+    monkeypatch.setattr("toolkit.experiments.IN_BROWSER", in_browser)
     frame = experiment(model, {"v": tools}, [ASKED], repeats=2, workers=workers, progress=True)
     assert [chat.results[0].content for chat in frame.transcript] == ["4", "4"]
 
