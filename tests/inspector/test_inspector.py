@@ -272,7 +272,7 @@ def test_three_widgets_whatever_the_history_or_the_schema():
     assert json.loads(screen.chat.results[0].content) == {"p89": 1}
     assert len(set(alive) - before) == 3
     screen.inspector.close()
-    assert len(set(alive) - before) <= 1  # ipywidgets leaves its layout open
+    assert set(alive) <= before
 
 
 @pytest.mark.parametrize("view", VIEWS)

@@ -214,7 +214,7 @@ class Controls:
         for call in outline.turn(outline.last).results:
             if call.result and call.result.is_error:
                 self.notices.append(
-                    Annotation("error", f"{call.label} failed", call.result.content)
+                    Annotation("error", f"Call {call.label} failed", call.result.content)
                 )
         if which != "held" and not self.notices:
             self.cleared["form"] += 1

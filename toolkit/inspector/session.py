@@ -173,7 +173,7 @@ class Session:
         name = kept.pop("model", model.name)
         tools = self._tools_field()
         tools += [tool for tool in model.options.get("tools", []) if tool not in tools]
-        options = kept | model.options | ({"tools": tools} if tools else {})
+        options: Json = kept | model.options | ({"tools": tools} if tools else {})
         options |= {"stream": model.stream, "on_fragment": model.on_fragment}
         return Model(model.api, name, client=model.client, **options), Registry()
 

@@ -74,4 +74,5 @@ class HtmlWidget(anywidget.AnyWidget):
     def close(self) -> None:
         if screen := getattr(self, "_screen", None):
             screen.close()
+            self.layout.close()
         super().close()
