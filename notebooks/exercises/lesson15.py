@@ -221,6 +221,8 @@ def follows(replies, follow_up):
     client, request = sim.anthropic_client(errand.script), errand.request
     for _ in replies:
         reply = client.messages.create(**request)
+        if reply.container:  # The simulator's id never changes, so an old one would pass for it.
+            reply.container.id = made_up(errand.pick, "container_")
         before = on_the_wire(request)
         errand.ran.clear()
         request = attempt(follow_up, request, deepcopy(reply), dict(errand.functions))

@@ -216,7 +216,11 @@ def passes(wording, advice, test):
 
 
 def catches(agent, advice, test):
-    expect(failure_of(test, agent) is not None, f"Your test passed this faulty agent. {advice}")
+    expect(
+        failure_of(test, agent) is not None,
+        "Your test raised nothing, so it passed this faulty agent, whatever it printed or "
+        f"returned. {advice}",
+    )
 
 
 EXERCISES = [

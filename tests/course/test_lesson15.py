@@ -84,6 +84,7 @@ def test_a_chart_that_does_not_arrive_is_named(old, new, naming):
         ('"content": reply.content', '"content": [b.model_dump() for b in reply.content]'),
         ('{"role": "assistant", "content": reply.content}', "reply.to_param()"),
         ('"content": output', '"content": [{"type": "text", "text": output}]'),
+        ('"content": output', '"content": __import__("json").dumps(output)'),
         ('"content": results', '"content": results[::-1]'),
         ('request | {"messages": messages}', "request.update(messages=messages) or request"),
         ('{"messages": messages}', '{"messages": messages, "container": None}'),
@@ -115,6 +116,12 @@ def test_other_ways_to_follow_up_pass(old, new):
         ('request | {"messages": messages}', '{"messages": messages}', "Keep the request's"),
         ("reply.container.id", "reply.container", "`container` should be"),
         ("if reply.container:", "if reply.container and results:", "`container` should be"),
+        ("reply.container.id", '"container_simulated"', "`container` should be"),
+        (
+            'following["container"] = reply.container.id',
+            'following.setdefault("container", reply.container.id)',
+            "`container` should be",
+        ),
     ],
 )
 def test_a_wrong_follow_up_is_named(old, new, naming):

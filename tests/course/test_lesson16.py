@@ -19,6 +19,7 @@ FAULTS = [
     ("old", "new"),
     [
         (KEY, "call.name + call.arguments"),
+        (KEY, "(call.name, *sorted(call.arguments.strip('{}').split(', ')))"),
         (ERROR, 'f"Error in {call.name}: {error!r}. Tell the customer."'),
         ("extend(response.output)", "extend(item.to_dict() for item in response.output)"),
         ("json.dumps(output)", "json.dumps(output, indent=2, sort_keys=True)"),
@@ -94,6 +95,7 @@ def test_one_conversation_may_cover_all_three():
         ('"We sell no such thing." in ', "", "whose tool raises"),
         ('"We sell no such thing." in', '"Error: We sell no such thing." ==', "only has to start"),
         ('"scales" in', '"grinder" in', "an agent that is correct"),
+        ('assert "kettle" in', 'return "kettle" in', "whatever it printed or returned"),
     ],
 )
 def test_a_gap_in_the_test_is_named(old, new, naming):
