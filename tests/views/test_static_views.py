@@ -18,7 +18,7 @@ from showing import (
     words,
 )
 
-from toolkit import Model, Registry, Transcript, run, sim, steps
+from toolkit import Model, Registry, ToolkitError, Transcript, run, sim, steps
 from toolkit.guards import keys
 from toolkit.views import as_html, as_page, as_text
 from toolkit.views.outline import Outline, number_turns
@@ -311,7 +311,11 @@ def test_any_broken_history_displays(api):
 
 def test_recorded_traffic_displays_and_accepted_requests_show_no_fault():
     for record in traffic.exchanges():
-        chat = Transcript.from_messages(record["request"], record["api"])
+        try:
+            chat = Transcript.from_messages(record["request"], record["api"])
+        except ToolkitError:  # no history at all
+            assert record["status"] != 200, record["id"]
+            continue
         assert "Transcript" in words(as_html(chat))
         if record["official"] and record["status"] == 200:
             assert Outline(chat).errors == [], record["id"]
