@@ -34,11 +34,15 @@ class Reading:
             rest = rest[size or 1 :]
             last = phrases[-1] if phrases else NOTHING
             if self._continues(last, token):
-                token = phrases.pop().through(token, self.text, token.kind)
+                kind = "name" if token.kind == "date" else token.kind
+                token = phrases.pop().through(token, self.text, kind)
             phrases.append(token)
         return phrases
 
     def _continues(self, last: Token, token: Token) -> bool:
+        if {last.kind, token.kind} == {"name", "date"}:  # Black Friday, if no date is wanted
+            is_dated = any(one.kind in ("date", "time", "moment") for one in self.arguments)
+            return not is_dated and f"{last.text} {token.text}".istitle()
         if last.kind == "number":  # 14 Elm Street
             return token.kind == "name" and bool(self.tool.known & stems("address street"))
         if last.kind != "word" or not self.tool.is_value(last):
@@ -52,11 +56,8 @@ class Reading:
     def _is_option(self, tokens: list[Token]) -> bool:
         said = " ".join(token.text for token in tokens)
         whole = {tokens[0].kind, tokens[-1].kind}.isdisjoint(("mark", "symbol"))
-        plain = (
-            whole
-            and not said.isdigit()
-            and not (tokens[0].opens and said.lower() in self.tool.openers)
-        )
+        is_verb = tokens[0].opens and said.lower() in self.tool.openers - self.tool.orders
+        plain = whole and not said.isdigit() and not is_verb
         return plain and any(argument.option(said) is not None for argument in self.arguments)
 
     def _read_booleans(self) -> None:
@@ -121,7 +122,7 @@ class Reading:
                 evidence += 3
             # A bare number has to count something ("10 times"), and "up by 10" is only a change.
             counts = after.kind != "mark" and not after.among("prepositions", "joins")
-            is_bare = not (counts or evidence or argument.required)
+            is_bare = not (counts or after.word == "of" or evidence or argument.required)
             is_change = before.word == "by" and further.among("particles")
             if is_bare or is_change or _is_other_unit(after, argument):
                 return 0
@@ -138,6 +139,8 @@ class Reading:
         describes = after.stem in self.tool.known
         if article.among("possessives") or (describes and article.word in ("a", "an")):
             return False
+        if before.kind == "number" and any(self.tokens[index].stem in names for names in _UNITS):
+            return not argument.labels or "unit" in argument.labels | argument.hints  # "12 miles"
         follows = before.among("prepositions", "joins", "particles") or before.kind == "number"
         follows = follows or before.stem in READING | self.tool.verbs | {"many"}
         return labelled or (argument.required and (follows or describes or len(self.tokens) < 3))
@@ -200,7 +203,8 @@ class Reading:
             return range(0)
         start, end = content[0], content[-1] + 1
         for n in range(max(run[0], 1), content[0]):
-            if tokens[n].among("introducers") and (n == run[0] or not tokens[n - 1].is_grammar):
+            leads = n == run[0] or not tokens[n - 1].is_grammar or tokens[n - 1].word == "that"
+            if tokens[n].among("introducers") and leads:
                 start = n + 1
         # The tool's own noun may follow: "nursing jobs" gives a text, "a birthday message" none.
         lead = tokens[start - 1]

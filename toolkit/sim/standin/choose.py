@@ -93,12 +93,20 @@ def _requests(tokens: list[Token], tools: list[Tool]) -> list[list[Token]]:
         asks = any(token.among("questions") for token in clause[:2])
         fresh = [token for token in clause if token.stem not in current.known]
         differs = _closest(clause, tools).score(fresh) >= (1 if asks or verb.stem in READING else 3)
-        if current.score(requests[-1]) >= 1 and (
-            orders or differs or (asks and clause[0].among("joins"))
-        ):
+        begins = orders or differs or (asks and clause[0].among("joins"))
+        # "Task 17 is finished, mark it done" is one request.
+        explained = any(t.among("referring") for t in clause) and _is_remark(requests[-1], current)
+        if current.score(requests[-1]) >= 1 and begins and not explained:
             requests.append([])
         requests[-1] += clause
     return requests
+
+
+def _is_remark(request: list[Token], tool: Tool) -> bool:
+    """Whether it neither asks nor orders anything."""
+    verbs = {_verb(clause).stem for clause in _clauses(request)}
+    asks = any(t.among("questions") or (t.opens and t.among("auxiliaries")) for t in request)
+    return not (asks or "?" in [t.word for t in request] or verbs & (READING | ACTING | tool.verbs))
 
 
 def _verb(clause: list[Token]) -> Token:
@@ -139,9 +147,7 @@ def _obeys(request: list[Token], tool: Tool) -> bool:
         if verb.word in tool.openers or synonym or noun:
             return True
     if tool.acts:
-        said = " ".join(token.word for token in request)
-        wish = re.search(r"\b(?:need|want|like|get me) an? (\w+(?: \w+)?)", said)
-        return bool(wish and stems(wish[1]) & tool.named and tool.verbs & _MAKING)
+        return _is_implied(request, tool)
     # "Shred the invoice" is an order, and "Total for invoice 7" is not.
     for verb in (verb for verb in verbs if verb.stem not in READING):
         after = following[verb]
@@ -153,16 +159,28 @@ def _obeys(request: list[Token], tool: Tool) -> bool:
     return True
 
 
+def _is_implied(request: list[Token], tool: Tool) -> bool:
+    """An order in another form: "I need a taxi", "it must be renewed" or "volume down to 25"."""
+    said = " ".join("a" if t.kind == "number" else t.word and t.text.lower() for t in request)
+    if wish := re.search(r"\b(?:need|want|(?<!\bi )like|get me|i get) an? (\w+(?: \w+)?)", said):
+        wares = tool.named.union(tool.described, *(map(stem, a.enum) for a in tool.arguments))
+        return bool(stems(wish[1]) & wares and tool.verbs & _MAKING)
+    passive = re.match(r"(?:\S+ ){1,3}(?:(?:should|must|needs to) be|needs) (\w+(ed|ing))\b", said)
+    setting = re.fullmatch(r"(?:\w+ )??(\w+) (?:(?:up |down )?to \S+|on|off)(?: \W| please)*", said)
+    sets = setting and stem(setting[1]) in tool.named and "set" in tool.verbs
+    return bool(sets or (passive and stem(passive[1]) in tool.verbs)) and _is_remark(request, tool)
+
+
 def _is_meant(request: list[Token], reading: Reading) -> bool:
     """Whether the words that the tool knows outweigh those that it does not."""
     tool, said = reading.tool, {token.stem for token in request} - ASKING
     unknown = [token for token in reading.left if token.kind == "word"]
     # An unknown word in place of part of the name: "memory usage" is not get_cpu_usage.
-    words = ["?" if t in unknown else t.stem for t in reading.tokens if not t.among("determiners")]
+    words = ["__" if t in unknown else t.stem for t in reading.tokens if not t.among("determiners")]
     pairs = set(pairwise(words))
-    odd_object = tool.acts and any((verb, "?") in pairs for verb in tool.verbs)
+    odd_object = tool.acts and any((verb, "__") in pairs for verb in tool.verbs)
     for left, right in pairwise(word for word in map(stem, split(tool.name)) if word not in ASKING):
-        odd_kind = ("?", right) in pairs and left not in said | tool.verbs
+        odd_kind = ("__", right) in pairs and left not in said | tool.verbs
         if odd_kind or (odd_object and right not in said):
             return False
     labels = {label for argument in tool.arguments for label in argument.labels}

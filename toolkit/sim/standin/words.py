@@ -19,6 +19,8 @@ GRAMMAR = {word for name in _FUNCTION_WORDS.split() for word in WORDS[name]}
 
 _MONTH = "|".join(f"{month[:3]}(?:{month[3:]})?" for month in WORDS["months"])
 _DAY = r"\d\d?(?:st|nd|rd|th)?"
+_TENS = "|".join(word for word, number in ENGLISH["numbers"].items() if number >= 20)
+_ONES = "|".join(word for word, number in ENGLISH["numbers"].items() if number < 10)
 _SHAPES = {
     "quote": r""""[^"]*"|“[^”]*”|`[^`]*`|(?<!\w)['\u2018].+?['\u2019](?!\w)""",
     "text": r"(?:(?<=:\s)|(?<=\bsaying\s)|(?<=\bthat\ssays\s)|(?<=\bto\ssay\s)|(?<=\bbecause\s))"
@@ -28,7 +30,7 @@ _SHAPES = {
     rf"|(?:{_MONTH}) {_DAY})\b(?:,? \d{{4}})?|(?:(?:next|last) )?(?:{'|'.join(WORDS['days'])}))\b",
     "time": r"(?i:\d\d?(?::\d\d)? ?[ap]m|\d\d?:\d\d|noon|midnight)\b",
     "number": r"(?!\d+k\b|\d+ \d{3} \d{3})-?\d+(?:,\d{3})*(?:\.\d+)?"
-    r"(?=(?:-?[a-z]+)?(?![\w/-]|[.:]\w))",
+    rf"(?=(?:-?[a-z]+)?(?![\w/-]|[.:]\w))|(?i:(?:{_TENS})[ -](?:{_ONES}))\b",
     "code": r"https?://\S*[\w/]|\+?\d+(?: \d{3,}){2,}|(?:[#@~+]|\.{0,2}/|~/)?\w+(?:[-_./:]+\w+)+/?"
     r"|(?!#\d+\b)[#@/+]\w+|\w*\d\w*",
     "word": r"(?:Dr|Mrs?|Ms|St|Mt|Prof)\.|\w+(?:['\u2019]\w+)?",
@@ -103,7 +105,7 @@ def tokenize(text: str, free_text: bool = False) -> list[Token]:
         kind, said = str(match.lastgroup), match[0]
         further, last = [NOTHING, NOTHING, *tokens[-2:]][-2:]
         opens = last.text in ("", ".", "?", "!", "\n")
-        if kind == "word" and said.lower() in ENGLISH["numbers"]:
+        if kind == "word" and (said.lower() if opens else said) in ENGLISH["numbers"]:
             kind = "number"
         elif kind == "word" and not re.fullmatch(r"I(\W\w+)?", said):
             kind = "name" if said[opens:] != said[opens:].lower() else kind
@@ -129,6 +131,7 @@ class Argument:
         self.item = effective(self.schema.get("items"), root) if self.many else self.schema
         options = as_list(self.item.get("enum")) or [self.item.get("const")]
         self.options = [option for option in options if option is not None]
+        self.enum = set(map(as_text, self.options))
         self.about = as_text(self.schema.get("description"))
         self.examples = re.findall(r"\w[\w./@-]*\w", " ".join(_EXAMPLES.findall(self.about)))
         self.labels = stems(f"{name} {name.removesuffix('name')}") or {name.lower()} - GRAMMAR
@@ -189,7 +192,10 @@ class Tool:
             for key, one in as_dict(schema.get("properties")).items()
         ]
         self.acts = _acts("".join(split(name)[:1]), split(description))
-        self.openers = {*split(name)[:1], *split(description)[:1]} - GRAMMAR
+        # An enum value can be the verb: "Buy or sell shares", or any value of `action`.
+        lead = split(description)[:3] if split(description)[1:2] == ["or"] else []
+        self.orders = {w for a in self.arguments for w in a.enum if a.name == "action" or w in lead}
+        self.openers = {*split(name)[:1], *split(description)[:1], *self.orders} - GRAMMAR
         verbs = {stem(word) for word in self.openers}
         self.verbs = verbs.union(*(group for group in _SYNONYMS if group & verbs))
         self.named = stems(name)
@@ -205,7 +211,7 @@ class Tool:
         score = sum(weights.get(word, 0) for word in said - ASKING)
         if score:  # "on" tells turn_on from turn_off
             score += 0.5 * any(t.among("yes", "no") and t.word in split(self.name) for t in tokens)
-        return score + 1.5 * bool(said & self.verbs - {"get"})
+        return score + 1.5 * bool({token.stem for token in tokens} & self.verbs - {"get"})
 
     def is_value(self, token: Token) -> bool:
         """Anything but grammar, punctuation and this tool's own words."""
@@ -234,7 +240,9 @@ def _acts(first: str, described: list[str]) -> bool:
 
 
 def _number(word: str) -> float | None:
-    digits = str(ENGLISH["numbers"].get(word, word)).replace(",", "")
+    if word[:1].isalpha():  # "twenty-five"
+        return sum(int(ENGLISH["numbers"].get(part, 0)) for part in split(word))
+    digits = word.replace(",", "")
     if not re.fullmatch(r"-?\d{1,20}(\.\d{1,20})?", digits):
         return None
     return float(digits) if "." in digits else int(digits)
