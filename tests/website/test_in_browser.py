@@ -204,28 +204,30 @@ print(*[result.content for result in chat.results])""")
     assert printed == "4 4 4 4"
 
 
-def test_work_survives_a_reload_and_can_be_downloaded_and_reset(learner):
-    page = learner.page
-    learner.open(FIRST)
-    learner.run("mine = 'my own work'")
+def test_work_survives_a_reload_and_can_be_downloaded_and_reset(newcomer, address):
+    page = newcomer.page
+    page.goto(address, wait_until="commit")
+    newcomer.wait_for_notebook(FIRST)
+    page.evaluate(
+        "void lesson.model.sharedModel.addCell({cell_type: 'code', source: 'my own work'})"
+    )
     page.wait_for_function("!lesson.context.model.dirty")  # by autosave
     page.reload()
-    learner.wait_for_notebook(FIRST)
-    assert "my own work" in learner.cells()[-1]["source"]
+    newcomer.wait_for_notebook(FIRST)
+    assert "my own work" in newcomer.cells()[-1]["source"]
     with page.expect_download() as download:
-        learner.command("docmanager:download")
+        newcomer.command("docmanager:download")
     assert b"my own work" in download.value.path().read_bytes()
 
-    learner.command("docmanager:save")
-    learner.command("application:close")
-    learner.command("filebrowser:go-to-path", path=FIRST)
+    page.evaluate("lesson.dispose()")
+    newcomer.command("filebrowser:go-to-path", path=FIRST)
     page.locator(".jp-DirListing-item", has_text="00_start_here").click(button="right")
     page.locator(".lm-Menu-item[data-command='filebrowser:delete']").click()
     page.locator(".jp-Dialog .jp-mod-accept").click()
     page.wait_for_selector(".jp-Dialog", state="detached")
     page.locator(".jp-DirListing-item", has_text="00_start_here").dblclick()
-    learner.wait_for_notebook(FIRST)
-    assert len(learner.cells()) == len(json.loads((ROOT / FIRST).read_bytes())["cells"])
+    newcomer.wait_for_notebook(FIRST)
+    assert len(newcomer.cells()) == len(json.loads((ROOT / FIRST).read_bytes())["cells"])
 
 
 def test_nothing_was_asked_of_any_other_address(learner, address):
