@@ -94,7 +94,6 @@ def _requests(tokens: list[Token], tools: list[Tool]) -> list[list[Token]]:
         fresh = [token for token in clause if token.stem not in current.known]
         differs = _closest(clause, tools).score(fresh) >= (1 if asks or verb.stem in READING else 3)
         begins = orders or differs or (asks and clause[0].among("joins"))
-        # "Task 17 is finished, mark it done" is one request.
         explained = any(t.among("referring") for t in clause) and _is_remark(requests[-1], current)
         if current.score(requests[-1]) >= 1 and begins and not explained:
             requests.append([])
@@ -103,7 +102,7 @@ def _requests(tokens: list[Token], tools: list[Tool]) -> list[list[Token]]:
 
 
 def _is_remark(request: list[Token], tool: Tool) -> bool:
-    """Whether it neither asks nor orders anything."""
+    """Whether it neither asks nor orders, like the start of "Task 17 is over, mark it done"."""
     verbs = {_verb(clause).stem for clause in _clauses(request)}
     asks = any(t.among("questions") or (t.opens and t.among("auxiliaries")) for t in request)
     return not (asks or "?" in [t.word for t in request] or verbs & (READING | ACTING | tool.verbs))
@@ -196,7 +195,8 @@ def _is_meant(request: list[Token], reading: Reading) -> bool:
         return len(unknown) < len(reading.found)
     shapes = {token.kind for token in reading.values}
     is_clear = bool(shapes - {"name"}) and shapes.isdisjoint({"word", "text"})
-    return is_clear and not tool.acts and (not unknown or len(reading.found) > 2)
+    is_clear = is_clear and ("option" in shapes or not tool.acts)  # "I'd like a large latte"
+    return is_clear and (not unknown or (len(reading.found) > 2 and not tool.acts))
 
 
 def _steps(text: str, request: list[Token], tool: Tool) -> list[Step]:
