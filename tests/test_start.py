@@ -67,13 +67,14 @@ def seen(result):
 @pytest.fixture(scope="module")
 def installed(tmp_path_factory):
     folder = tmp_path_factory.mktemp("start") / "my course"
-    for part in ("notebooks", "wheels"):
+    for part in ("notebooks", "website", "wheels"):
         (folder / part).mkdir(parents=True)
     shutil.copy(ROOT / "start.py", folder)
     for name, text in {
         "requirements.txt": "-e .\nreporters\n",
         "pyproject.toml": PYPROJECT,
         "backend.py": BACKEND,
+        "website/build.py": REPORTER,
         "notebooks/00_first.ipynb": "as it came",
     }.items():
         (folder / name).write_text(text, encoding="utf-8")
@@ -118,6 +119,12 @@ def test_the_kits_commands_run_in_the_callers_folder(installed, arguments):
     command = seen(start(installed, *arguments))
     assert (Path(command["module"]).name, command["arguments"]) == ("cli.py", arguments)
     assert Path(command["folder"]) == Path.cwd()
+
+
+def test_the_site_is_built_from_the_callers_folder(installed):
+    builder = seen(start(installed, "site", "my site"))
+    assert (Path(builder["module"]).name, builder["arguments"]) == ("build.py", ["my site"])
+    assert Path(builder["folder"]) == Path.cwd()
 
 
 def test_every_command_is_passed_on():

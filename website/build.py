@@ -15,6 +15,7 @@ import downloads
 from downloads import HERE
 from packaging.utils import parse_wheel_filename
 
+from toolkit.cli import visible
 from toolkit.cli.export import export
 from toolkit.cli.folders import material
 from toolkit.course import folder as kit
@@ -35,7 +36,7 @@ def build(course: Path, target: Path) -> None:
         raise ToolkitError(f"There is no lesson in {course / 'notebooks'}.")
     packages, runtime = downloads.wheels("browser.txt"), downloads.pyodide()
     builders = downloads.wheels("jupyterlite.txt")
-    print(f"Building the site from {course}", flush=True)
+    print(visible(f"Building the site from {course}"), flush=True)
     with TemporaryDirectory() as scratch:
         tools, source, site = (Path(scratch, name) for name in ("tools", "source", "site"))
         for wheel in [*builders, *packages]:
@@ -187,9 +188,9 @@ def main() -> None:
     try:
         build(kit.current() or kit.ROOT, target)
     except (ToolkitError, OSError) as error:
-        sys.exit(str(error))
-    print(f"The site is in {target}. To try it, run `python -m http.server` in that folder,")
-    print("and open http://localhost:8000. docs/browser.md says how to publish it.")
+        sys.exit(visible(str(error)))
+    print(visible(f"The site is in {target}. docs/browser.md says how to publish it."))
+    print("To try it, run `python -m http.server` there, and open http://localhost:8000.")
 
 
 if __name__ == "__main__":

@@ -30,13 +30,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return COULD_NOT_RUN
     except OSError as error:
         cause = f"Cannot use {error.filename}: {error.strerror}. Check the path and its rights."
-    print(_visible(cause), file=sys.stderr)
+    print(visible(cause), file=sys.stderr)
     return COULD_NOT_RUN
 
 
 class _Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        super().error(_visible(message))
+        super().error(visible(message))
 
 
 def _parser() -> ArgumentParser:
@@ -155,9 +155,9 @@ def _folder(text: str) -> Path:
 
 
 def _say(*lines: str) -> None:
-    print(*map(_visible, lines), sep="\n", flush=True)
+    print(*map(visible, lines), sep="\n", flush=True)
 
 
-def _visible(text: str) -> str:
+def visible(text: str) -> str:
     """Text from a file or a server must not move the cursor, start a line or reorder one."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)
