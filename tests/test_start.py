@@ -55,7 +55,7 @@ def write_wheel(folder, name, contents, commands=""):
 
 def start(folder, *arguments):
     command = [sys.executable, folder / "start.py", *arguments]
-    environment = os.environ | {"PIP_NO_INDEX": "1"}
+    environment = os.environ | {"PIP_NO_INDEX": "1", "PYTHONPATH": ""}
     return subprocess.run(command, env=environment, capture_output=True, encoding="utf-8")
 
 
