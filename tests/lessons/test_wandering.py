@@ -1,10 +1,12 @@
 """A learner who changes a question, restarts or interrupts must be told how to go on."""
 
+import runpy
 from pathlib import Path
 
 import nbformat
 import pytest
 from jupyter_client.manager import start_new_kernel
+from traitlets.config import Config
 
 NOTEBOOKS = Path(__file__).parents[2] / "notebooks"
 LESSONS = sorted(NOTEBOOKS.glob("[01][0-9]_*.ipynb"))
@@ -28,7 +30,10 @@ CHANGES = [
     ("08", OSLO, "Is it cold?"),
     ("09", OSLO, "Is it cold?"),
     ("10", "When does the courier strike end?", "Is it cold?"),
+    ("11", OSLO, "Is it cold?"),
     ("13", POD, "Is api-7d9f healthy?"),
+    ("14", "How much more memory does it need?", "Is it cold?"),
+    ("15", "Chart our sales. What stands out?", "Is it cold?"),
     ("16", POD, "Why is my cluster broken?"),
 ]
 
@@ -138,3 +143,18 @@ def test_the_answer_to_a_prediction_is_folded_away(path):
         assert code.metadata.get("jupyter", {}).get("outputs_hidden"), cells[n].source
         assert code.outputs[0].get("data") == {}, "Run scripts/run_lessons.py."
         assert explanation.source.startswith(FOLD), explanation.source
+
+
+def test_after_a_real_restart_any_cell_says_how_to_go_on(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONSTARTUP", "")  # so that it is put back afterwards
+    monkeypatch.delenv("PYTHONSTARTUP")
+    config = NOTEBOOKS.parent / ".jupyter" / "jupyter_lab_config.py"
+    runpy.run_path(str(config), {"get_config": Config})
+    fresh = Kernel(tmp_path)
+    try:
+        traceback = fresh.run("chat.answer")[1]
+    finally:
+        fresh.client.stop_channels()
+        fresh.manager.shutdown_kernel(now=True)
+    assert len(traceback) == 3
+    assert "Run All Above" in traceback[-1]

@@ -17,10 +17,12 @@ def install() -> None:
     """Shorten the tracebacks of this kernel. Outside IPython, do nothing."""
     ipython = sys.modules.get("IPython")
     if ipython and (shell := ipython.get_ipython()):
-        shell.set_custom_exc((Exception, KeyboardInterrupt, Wrong), _show)
+        shell.set_custom_exc((Exception, KeyboardInterrupt, Wrong), show_error)
 
 
-def _show(shell: Any, kind: type, error: Any, tb: TracebackType, tb_offset: Any = None) -> None:
+def show_error(
+    shell: Any, kind: type, error: Any, tb: TracebackType, tb_offset: Any = None
+) -> None:
     lines = _explain(error, tb, shell.user_global_ns)
     error._render_traceback_ = lambda: lines  # IPython's hook for an exception's own display
     shell.showtraceback((kind, error, tb))
