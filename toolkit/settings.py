@@ -1,8 +1,8 @@
 """Settings, from the environment or the nearest `.env`. The environment wins."""
 
 import os
-import sys
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from io import StringIO
