@@ -1,11 +1,10 @@
 """Reading a request in whichever format it was written: which that is, its history, its choice."""
 
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from toolkit.formats import anthropic, join_turns, openai_chat, openai_responses
+from toolkit.formats import anthropic, openai_chat, openai_responses
 from toolkit.formats.base import Wire
 from toolkit.formats.jsontext import Json, as_dict, as_list, as_text, dicts
 from toolkit.formats.values import Turn
@@ -68,10 +67,6 @@ def is_responses_item(kind: str) -> bool:
 def history_of(request: Json, wire: Wire) -> list[Any]:
     history = request.get(wire.HISTORY)
     return wire.write_turn(Turn("user", history)) if isinstance(history, str) else as_list(history)
-
-
-def read_turns(messages: Iterable[Any], wire: Wire) -> list[Turn]:
-    return join_turns(map(wire.read_message, messages))
 
 
 @dataclass(frozen=True, slots=True)
