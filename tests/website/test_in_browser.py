@@ -130,13 +130,14 @@ def test_the_half_day_and_at_least_twelve_notebooks_run():
 
 @pytest.fixture(scope="module")
 def scratch(learner):
-    """Back in the first notebook, as a shared kernel draws its widgets only there."""
+    """Back in the first notebook."""
     learner.open(FIRST)
     return learner
 
 
-def test_a_button_runs_an_async_tool(scratch):
-    scratch.run("""
+def test_a_button_runs_an_async_tool(newcomer, address):
+    newcomer.visit(address)  # widgets need a kernel that no other notebook has shared
+    newcomer.run("""
 import asyncio
 from toolkit import Inspector, Model, Registry, course, run, sim
 async def count() -> int:
@@ -146,10 +147,10 @@ async def count() -> int:
 model = Model("anthropic", script=[sim.call("count", {}), "Done."])
 driven = Inspector("Count.", model, Registry([count]))
 driven""")
-    inspector = scratch.page.locator(".tcl").last
+    inspector = newcomer.page.locator(".tcl").last
     inspector.get_by_role("button", name="Run to the end").click()
     inspector.get_by_text("Done.").first.wait_for()
-    assert scratch.run("print(driven.chat.results[0].content)") == "42"
+    assert newcomer.run("print(driven.chat.results[0].content)") == "42"
 
 
 ENDLESS = {
