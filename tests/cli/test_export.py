@@ -108,3 +108,12 @@ def test_plots_are_described_and_the_answer_to_a_prediction_is_folded(lesson, tm
     own, named = (image["alt"] for image in soup.select("img"))
     assert own == "Two bars" and "Who wins?" in named
     assert [tag.get_text() for tag in soup.select("details pre")] == ["the answer"]
+
+
+def test_the_answer_to_a_prediction_stays_inside_its_fold(lesson, tmp_path):
+    text = "<details><summary>Open</summary>\n\nIt is `4`.\n\nReally.\n\n</details>\n\nNext."
+    nbformat.write(new_notebook(cells=[new_markdown_cell(text)]), lesson)
+    assert main(["export", "site"]) == 0
+    soup = page(tmp_path / "site/notebooks/01_mine.html")
+    assert [p.get_text() for p in soup.select("details p")] == ["It is 4.", "Really."]
+    assert "Next." in soup.get_text() and not soup.hr

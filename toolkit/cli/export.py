@@ -1,6 +1,9 @@
 """The lessons and the docs as pages that need no Python and no network."""
 
 import re
+from functools import partial
+from itertools import takewhile
+from operator import is_not
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -16,6 +19,7 @@ from toolkit.inspector.still import steppable
 from toolkit.templates import render
 from toolkit.views import page as inspector
 
+_END_OF_FOLD = re.compile(r"(?<=\n\n)</details>")
 _SIGNATURE = b'<meta name="generator" content="tool-calling-lab export">'
 
 
@@ -63,10 +67,14 @@ def _rendered(source: Path, exporter: HTMLExporter) -> BeautifulSoup:
             for output in cell.outputs:
                 if stepper := steppable(output):
                     output.data = {"text/html": stepper}
+        for cell in notebook.cells:
+            if cell.cell_type == "markdown":
+                cell.source = _END_OF_FOLD.sub('<hr class="end-of-fold">', cell.source)
         html, _ = exporter.from_notebook_node(notebook, {"metadata": {"path": str(source.parent)}})
     except (ValueError, AttributeError, nbformat.ValidationError):
         raise ToolkitError(f"{source} is damaged. Repair it, or move it elsewhere.") from None
     body = BeautifulSoup(html, "html.parser")
+    _refill_folds(body)
     exercises: dict[str, str] = {}
     for cell, shown in zip(cells, body.select(".code_cell"), strict=False):
         _describe_plots(shown)
@@ -78,6 +86,14 @@ def _rendered(source: Path, exporter: HTMLExporter) -> BeautifulSoup:
             if name := exercises.pop(variable, None):
                 shown.append(_fragment("help.html", exercise=exercise(name, source.parent)))
     return body
+
+
+def _refill_folds(body: BeautifulSoup) -> None:
+    """nbconvert closes a `details` at its first blank line, which would show what it hides."""
+    for end in body.select("hr.end-of-fold"):
+        if fold := end.find_previous_sibling("details"):
+            fold.extend(list(takewhile(partial(is_not, end), fold.next_siblings)))
+        end.decompose()
 
 
 def _describe_plots(shown: Tag) -> None:
