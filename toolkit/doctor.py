@@ -27,7 +27,6 @@ from toolkit.templates import render
 
 DISTRIBUTION = "tool-calling-lab"
 _REINSTALL = "Run `python start.py` in the kit's folder, and use the JupyterLab that it opens."
-_IN_BROWSER = sys.platform == "emscripten"
 _QUESTION = "What is the stock on shelf A1? Use the tool."
 
 
@@ -74,7 +73,7 @@ class Report:
 def report(today: date | None = None) -> Report:
     """Check versions, kernel, widgets, mode, keys and models. Nothing is sent, and no key shown."""
     checks: dict[str, Iterator[Finding]] = {"Packages": _packages()}
-    if not _IN_BROWSER:
+    if not settings.IN_BROWSER:
         checks["Jupyter"] = _jupyter()
     checks["Settings"] = _settings(today or date.today())
     findings: list[Finding] = []
@@ -133,7 +132,7 @@ def _version(package: str) -> str:
 def _packages() -> Iterator[Finding]:
     yield Finding("ok", "Python", platform.python_version())
     yield _installed("SDKs", "openai", "anthropic")
-    if _IN_BROWSER:
+    if settings.IN_BROWSER:
         yield _installed("Widgets", "ipywidgets")
         yield Finding("ok", "Browser", "saved work stays in this browser; no threads or programs")
         return

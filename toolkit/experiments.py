@@ -16,12 +16,12 @@ from toolkit.formats.jsontext import Json, as_dict
 from toolkit.formats.values import Call
 from toolkit.guards import background
 from toolkit.guards.keys import sendable
-from toolkit.guards.stopping import IN_BROWSER
 from toolkit.loop import steps
 from toolkit.model import Model
 from toolkit.recording import tape
 from toolkit.recording.http import Handler, RoundTrip
 from toolkit.registry import Registry
+from toolkit.settings import IN_BROWSER
 from toolkit.transcript import Transcript
 
 if TYPE_CHECKING:

@@ -24,6 +24,7 @@ class Provider(NamedTuple):
     host: str
 
 
+IN_BROWSER = sys.platform == "emscripten"
 # The .invalid domain never resolves, so a simulated request could not leave in any case.
 SIMULATOR_HOST = "simulator.invalid"
 PROVIDERS = {
@@ -79,7 +80,7 @@ def read() -> dict[str, str]:
 
 def dotenv_text() -> str:
     # A browser hides such files from the learner, and each look for one is slow there.
-    path = "" if sys.platform == "emscripten" else find_dotenv(usecwd=True)
+    path = "" if IN_BROWSER else find_dotenv(usecwd=True)
     try:
         return Path(path).read_text(encoding="utf-8-sig") if path else ""
     except UnicodeDecodeError:

@@ -46,6 +46,11 @@ def _unwrapped(value: Any) -> Any:
     return value
 
 
+def whole_characters(text: str) -> str:
+    """Join a character whose two halves came in two events, and mark a half that is alone."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def canonical(text: str) -> str:
     """One spelling for JSON texts that differ only in spacing, key order or 5.0 for 5."""
     try:

@@ -15,8 +15,9 @@ from contextvars import ContextVar, copy_context
 from typing import Any
 
 from toolkit.errors import TimedOut
-from toolkit.guards.stopping import IN_BROWSER, raise_in_thread
+from toolkit.guards.stopping import raise_in_thread
 from toolkit.guards.timeouts import TimeLimit
+from toolkit.settings import IN_BROWSER
 
 _parent: ContextVar["Task | None"] = ContextVar("parent", default=None)
 # Process-wide, so that an async client which one tool made still works in the next.

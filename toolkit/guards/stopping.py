@@ -14,12 +14,12 @@ from types import CodeType, FrameType
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from toolkit.errors import TimedOut
+from toolkit.settings import IN_BROWSER
 
 if TYPE_CHECKING:
     from toolkit.guards.timeouts import TimeLimit
 
 # A browser has neither signals nor threads. There, running code checks the limits that it is under.
-IN_BROWSER = sys.platform == "emscripten"
 _checks: ContextVar[tuple[Callable[[], None], ...]] = ContextVar("checks", default=())
 _polled: set["TimeLimit"] = set()
 _monitoring: Any = getattr(sys, "monitoring", None)  # new in Python 3.12

@@ -14,6 +14,7 @@ from types import FrameType
 from typing import TypeVar
 
 from toolkit.errors import TimedOut
+from toolkit.settings import IN_BROWSER
 
 T = TypeVar("T")
 # How long stopped code has for its `finally` blocks, before it is stopped again.
@@ -52,11 +53,11 @@ class TimeLimit:
 
     def _timer(self, seconds: float) -> AbstractContextManager[None]:
         on_main_thread = threading.current_thread() is threading.main_thread()
-        if on_main_thread and hasattr(signal, "setitimer") and sys.platform != "emscripten":
+        if on_main_thread and hasattr(signal, "setitimer") and not IN_BROWSER:
             return self._alarm(seconds)
         from toolkit.guards import stopping
 
-        timer = stopping.polling if stopping.IN_BROWSER else stopping.watchdog
+        timer = stopping.polling if IN_BROWSER else stopping.watchdog
         return timer(self, seconds, GRACE_SECONDS)
 
     @contextmanager

@@ -2,7 +2,6 @@
 
 import asyncio
 import signal
-import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
@@ -13,6 +12,7 @@ import ipywidgets
 from traitlets import Dict, Unicode
 
 from toolkit.formats.jsontext import Json
+from toolkit.settings import IN_BROWSER
 from toolkit.views.page import STYLE
 
 _TEMPLATES = Path(__file__).with_name("templates")
@@ -57,7 +57,7 @@ class HtmlWidget(anywidget.AnyWidget):
         only a task can wait for an async tool.
         """
         is_elsewhere = threading.current_thread() is not threading.main_thread()
-        if self._cells_loop and (is_elsewhere or sys.platform == "emscripten"):
+        if self._cells_loop and (is_elsewhere or IN_BROWSER):
             asyncio.run_coroutine_threadsafe(self._handle_in_task(press), self._cells_loop)
         else:
             self._handle(press)

@@ -18,7 +18,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from toolkit.errors import ToolkitError
 from toolkit.formats import history
 from toolkit.formats.base import Wire
-from toolkit.formats.jsontext import Json, as_dict, as_text, canonical, dumps, loads
+from toolkit.formats.jsontext import (
+    Json,
+    as_dict,
+    as_text,
+    canonical,
+    dumps,
+    loads,
+    whole_characters,
+)
 from toolkit.formats.requests import WIRES, history_of
 from toolkit.formats.streams import fold
 from toolkit.formats.values import Edit, Entry, Exchange, Source, Turn
@@ -326,9 +334,7 @@ def _read_body(reply: Any, wire: Wire) -> Any:
         reply = fold(wire, events, lambda _: None) | next(errors, {})
     with suppress(ValueError, RecursionError):
         reply = json.loads(reply) if isinstance(reply, str) else reply
-    # Through UTF-16, to rejoin a character whose two halves came in two events.
-    text = json.dumps(reply, ensure_ascii=False).encode("utf-16", "surrogatepass")
-    return loads(redact(text.decode("utf-16", "replace")), "A reply")
+    return loads(redact(whole_characters(json.dumps(reply, ensure_ascii=False))), "A reply")
 
 
 def _with_whole_counts(body: Any) -> Any:

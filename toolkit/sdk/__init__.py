@@ -12,7 +12,7 @@ from typing import Any
 from toolkit import settings
 from toolkit.errors import ToolkitError
 from toolkit.formats.base import OnFragment, Reply, Wire
-from toolkit.formats.jsontext import Json, dumps, loads
+from toolkit.formats.jsontext import Json, dumps, loads, whole_characters
 from toolkit.formats.values import SOURCE_HEADER, Exchange
 from toolkit.guards import keys
 
@@ -101,10 +101,10 @@ class Request:
             self.keep(self.response.text)
 
     def keep(self, body: Any) -> None:
-        """Store a body without keys. Two halves of a character are joined; a lone one is marked."""
+        """Store a body without keys, and note whether a character in it was broken."""
         text = json.dumps(body, ensure_ascii=False)
         if not text.isascii():
-            whole = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+            whole = whole_characters(text)
             self._garbled = whole.count("\ufffd") > text.count("\ufffd")
             text = whole
         self.body = loads(keys.redact(text))
